@@ -1,0 +1,1 @@
+"""Trimtab delivers a Git repository to Kubernetes. These modules are private."""

@@ -1,0 +1,22 @@
+"""The built-in kinds that Trimtab itself reads or writes."""
+
+import base64
+
+from trimtab.api.meta import Json, Resource
+
+CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps")
+EVENT = Resource("", "v1", "Event", "events")
+NAMESPACE = Resource("", "v1", "Namespace", "namespaces", namespaced=False)
+SECRET = Resource("", "v1", "Secret", "secrets")
+SERVICE_ACCOUNT = Resource("", "v1", "ServiceAccount", "serviceaccounts")
+CRD = Resource(
+    "apiextensions.k8s.io",
+    "v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
+
+
+def secret_data(secret: Json) -> dict[str, bytes]:
+    return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}

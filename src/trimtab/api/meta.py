@@ -1,0 +1,183 @@
+"""What the kinds share: identity, references, conditions and Flux's annotations."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from msgspec import Meta, Struct
+
+# A Kubernetes object, or a part of one, as decoded from JSON.
+Json = dict[str, Any]
+
+FINALIZER = "finalizers.fluxcd.io"
+REQUESTED_AT = "reconcile.fluxcd.io/requestedAt"
+WATCH_LABEL = "reconcile.fluxcd.io/watch"
+DEFAULT_NAMESPACE = "flux-system"
+
+READY = "Ready"
+RECONCILING = "Reconciling"
+STALLED = "Stalled"
+HEALTHY = "Healthy"
+# Ours: something that deserves a look, and does not block Ready.
+WARNING = "Warning"
+
+Duration = Annotated[str, Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$")]
+Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+Int64 = Annotated[int, Meta(extra_json_schema={"format": "int64"})]
+
+
+def doc(text: str) -> Meta:
+    """A field's description, as `kubectl explain` shows it."""
+    return Meta(description=text)
+
+
+def rules(*pairs: tuple[str, str]) -> Meta:
+    """CEL rules for the API server to enforce, each with its message."""
+    validations = [{"rule": rule, "message": message} for rule, message in pairs]
+    return Meta(extra_json_schema={"x-kubernetes-validations": validations})
+
+
+# The API server fills in this field's default.
+DEFAULTED = Meta(extra={"defaulted": True})
+
+
+def obsolete(reason: str) -> Meta:
+    """A field that a beta version had, which is stored but has no effect."""
+    return Meta(description=f"Has no effect: {reason}.", extra={"obsolete": reason})
+
+
+class Model(Struct, kw_only=True, frozen=True, rename="camel", omit_defaults=True):
+    pass
+
+
+class Key(NamedTuple):
+    """An object's name within its kind."""
+
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Json) -> Self:
+        metadata = obj["metadata"]
+        return cls(metadata.get("namespace") or "", metadata["name"])
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Ref(NamedTuple):
+    """An object's identity within a cluster. The API version is no part of it."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Json) -> Self:
+        return cls(group_of(obj["apiVersion"]), obj["kind"], *Key.of(obj))
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.key}"
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    """A kind, at one version, and where the API serves it."""
+
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def ref(self, key: Key) -> Ref:
+        return Ref(self.group, self.kind, *key)
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def labels_of(obj: Json) -> dict[str, str]:
+    return obj["metadata"].get("labels") or {}
+
+
+def annotations_of(obj: Json) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def is_deleting(obj: Json) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def condition_of(obj: Json, type_: str) -> Json | None:
+    conditions: list[Json] = (obj.get("status") or {}).get("conditions") or []
+    return next((each for each in conditions if each.get("type") == type_), None)
+
+
+def is_ready(obj: Json) -> bool:
+    """Ready, and for the spec that the object has now."""
+    ready = condition_of(obj, READY)
+    return (
+        ready is not None
+        and ready["status"] == "True"
+        and obj["status"].get("observedGeneration") == obj["metadata"].get("generation")
+    )
+
+
+class LocalRef(Model, kw_only=True, frozen=True):
+    name: Annotated[str, doc("The name of an object in the same namespace.")]
+
+
+class Condition(Model, kw_only=True, frozen=True):
+    type: Annotated[str, Meta(max_length=316)]
+    status: Literal["True", "False", "Unknown"]
+    reason: Annotated[str, Meta(min_length=1, max_length=1024)]
+    message: Annotated[str, Meta(max_length=32768)]
+    last_transition_time: Timestamp
+    observed_generation: Int64 | None = None
+
+
+class CommonStatus(Model, kw_only=True, frozen=True):
+    observed_generation: Int64 = -1
+    conditions: tuple[Condition, ...] = ()
+    last_handled_reconcile_at: str = ""
+
+
+class Column(NamedTuple):
+    name: str
+    json_path: str
+    type: str = "string"
+
+
+AGE_COLUMN = Column("Age", ".metadata.creationTimestamp", "date")
+READY_COLUMNS = (
+    Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+    Column("Status", '.status.conditions[?(@.type=="Ready")].message'),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ServedKind:
+    """A kind whose CRD Trimtab generates."""
+
+    resource: Resource
+    description: str
+    spec: Any
+    status: Any
+    deprecated_versions: tuple[str, ...]
+    short_names: tuple[str, ...]
+    categories: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    @property
+    def crd_name(self) -> str:
+        return f"{self.resource.plural}.{self.resource.group}"

@@ -1,0 +1,139 @@
+"""source.toolkit.fluxcd.io: where manifests come from."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from trimtab.api.meta import (
+    AGE_COLUMN,
+    DEFAULTED,
+    READY_COLUMNS,
+    Column,
+    CommonStatus,
+    Duration,
+    Int64,
+    LocalRef,
+    Model,
+    Resource,
+    ServedKind,
+    Timestamp,
+    doc,
+    obsolete,
+    rules,
+)
+
+GROUP = "source.toolkit.fluxcd.io"
+
+GIT_REPOSITORY = Resource(GROUP, "v1", "GitRepository", "gitrepositories")
+
+# Every kind that publishes `status.artifact`, whichever controller runs it.
+ARTIFACT_SOURCES = {
+    resource.kind: resource
+    for resource in (
+        GIT_REPOSITORY,
+        Resource(GROUP, "v1", "OCIRepository", "ocirepositories"),
+        Resource(GROUP, "v1", "Bucket", "buckets"),
+        Resource(GROUP, "v1", "ExternalArtifact", "externalartifacts"),
+    )
+}
+
+
+class Artifact(Model, kw_only=True, frozen=True):
+    path: str
+    url: Annotated[str, doc("Where the archive is served.")]
+    revision: str = ""
+    digest: Annotated[str, doc("The archive's checksum, as <algorithm>:<hex>.")] = ""
+    last_update_time: Timestamp | None = None
+    size: Int64 | None = None
+    metadata: dict[str, str] | None = None
+    checksum: Annotated[str, obsolete("digest replaces it")] = ""
+
+
+class GitRef(Model, kw_only=True, frozen=True):
+    """What to check out. The first that is set wins: commit, name, tag, semver, branch."""
+
+    commit: Annotated[str, doc("A commit hash.")] = ""
+    name: Annotated[str, doc("A full reference, such as refs/pull/1/head.")] = ""
+    tag: str = ""
+    semver: Annotated[str, doc("The highest tag in this range.")] = ""
+    branch: Annotated[str, doc("Defaults to master.")] = ""
+
+
+class GitInclude(Model, kw_only=True, frozen=True):
+    repository: LocalRef
+    from_path: Annotated[str, doc("Defaults to the root of the included artifact.")] = ""
+    to_path: Annotated[str, doc("Defaults to the included repository's name.")] = ""
+
+
+class GitVerification(Model, kw_only=True, frozen=True):
+    secret_ref: LocalRef
+    mode: Annotated[Literal["head", "HEAD", "Tag", "TagAndHEAD"], DEFAULTED] = "HEAD"
+
+
+class NamespaceSelector(Model, kw_only=True, frozen=True):
+    match_labels: dict[str, str] | None = None
+
+
+class AccessFrom(Model, kw_only=True, frozen=True):
+    namespace_selectors: tuple[NamespaceSelector, ...]
+
+
+class GitRepositorySpec(Model, kw_only=True, frozen=True):
+    url: Annotated[str, Meta(pattern=r"^(http|https|ssh)://.*$"), doc("The remote's address.")]
+    interval: Annotated[Duration, doc("How often the remote is checked.")]
+    timeout: Annotated[
+        str,
+        Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"),
+        DEFAULTED,
+        doc("The limit for one fetch."),
+    ] = "60s"
+    ref: GitRef | None = None
+    secret_ref: Annotated[LocalRef | None, doc("The Secret with the credentials.")] = None
+    proxy_secret_ref: Annotated[LocalRef | None, doc("The Secret that names a proxy.")] = None
+    provider: Annotated[
+        Literal["generic", "aws", "azure", "github"], doc("Who issues the credentials.")
+    ] = "generic"
+    service_account_name: Annotated[str, doc("The account for cloud workload identity.")] = ""
+    verify: Annotated[GitVerification | None, doc("Requires signed commits or tags.")] = None
+    ignore: Annotated[str | None, doc("What to leave out, in gitignore syntax.")] = None
+    include: Annotated[tuple[GitInclude, ...], doc("Other repositories to copy in.")] = ()
+    recurse_submodules: bool = False
+    sparse_checkout: Annotated[tuple[str, ...], doc("The only directories to keep.")] = ()
+    suspend: bool = False
+    git_implementation: Annotated[
+        Literal["go-git", "libgit2"] | None, obsolete("there is one Git implementation")
+    ] = None
+    access_from: Annotated[AccessFrom | None, obsolete("Flux never enforced it")] = None
+
+
+class GitRepositoryStatus(CommonStatus, kw_only=True, frozen=True):
+    artifact: Artifact | None = None
+    included_artifacts: tuple[Artifact, ...] = ()
+    observed_ignore: str | None = None
+    observed_include: tuple[GitInclude, ...] = ()
+    observed_recurse_submodules: bool = False
+    observed_sparse_checkout: tuple[str, ...] = ()
+    source_verification_mode: str | None = None
+    url: Annotated[str, obsolete("artifact.url replaces it")] = ""
+    content_config_checksum: Annotated[str, obsolete("the observed fields replace it")] = ""
+
+
+GIT_REPOSITORY_KIND = ServedKind(
+    resource=GIT_REPOSITORY,
+    description="A Git repository, kept as an artifact for Kustomizations to deliver.",
+    spec=Annotated[
+        GitRepositorySpec,
+        rules(
+            (
+                "!has(self.serviceAccountName)"
+                " || has(self.provider) && self.provider in ['aws', 'azure']",
+                "serviceAccountName needs provider 'aws' or 'azure'",
+            )
+        ),
+    ],
+    status=GitRepositoryStatus,
+    deprecated_versions=("v1beta1", "v1beta2"),
+    short_names=("gitrepo",),
+    categories=("all", "fluxcd", "fluxcd-sources"),
+    columns=(Column("URL", ".spec.url"), AGE_COLUMN, *READY_COLUMNS),
+)

@@ -1,0 +1,1 @@
+"""The reconcilers, one sub-package for each API family."""

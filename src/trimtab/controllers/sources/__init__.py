@@ -1,0 +1,1 @@
+"""Sources: from a remote to an artifact."""

@@ -1,0 +1,1 @@
+"""From remotes to a content-addressed store."""

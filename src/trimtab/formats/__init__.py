@@ -1,0 +1,1 @@
+"""Parsers and printers with no knowledge of Kubernetes controllers."""

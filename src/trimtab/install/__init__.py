@@ -1,0 +1,1 @@
+"""Putting Trimtab on a cluster."""

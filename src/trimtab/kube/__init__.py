@@ -1,0 +1,1 @@
+"""A thin Kubernetes client: kubeconfig, requests, discovery and watches."""

@@ -1,0 +1,95 @@
+"""Every failure is a `Problem`: a stable code, the cause, where it is, and the fix.
+
+A Problem is printed as one line that can be read back. A condition message is the only place
+where it can be stored, and commands that read the cluster need its parts again.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+Severity = Literal["error", "warning"]
+
+MASK = "***"
+
+_PRINTED = re.compile(
+    r"(?P<message>.*?)"
+    r"(?: \(at (?P<file>[^\n]+?)(?::(?P<line>\d+))?\))?"
+    r"(?:\. Fix: (?P<fix>.*))?"
+    r" \[(?P<code>[a-z0-9]+(?:-[a-z0-9]+)+)\]",
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """`message` and `fix` are clauses: no capital letter to start, no full stop to end."""
+
+    code: str
+    message: str
+    fix: str = ""
+    object: str = ""
+    file: str = ""
+    line: int | None = None
+    severity: Severity = "error"
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file
+
+    def __str__(self) -> str:
+        where = f" (at {self.location})" if self.file else ""
+        fix = f". Fix: {self.fix}" if self.fix else ""
+        return f"{self.message}{where}{fix} [{self.code}]"
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        """Read back what `str` printed. None for any other text, such as Flux's own messages."""
+        found = _PRINTED.fullmatch(text) if text.endswith("]") else None
+        if found is None:
+            return None
+        return cls(
+            code=found["code"],
+            message=found["message"],
+            fix=found["fix"] or "",
+            file=found["file"] or "",
+            line=int(found["line"]) if found["line"] else None,
+        )
+
+    def within(self, context: str) -> Self:
+        """The same cause, as seen from one step up the graph."""
+        return replace(self, message=f"{context}: {self.message}")
+
+    def at(self, file: str, line: int | None = None) -> Self:
+        """Add a location, unless a more exact one is known already."""
+        return self if self.file else replace(self, file=file, line=line)
+
+    def about(self, subject: str) -> Self:
+        return self if self.object else replace(self, object=subject)
+
+    def as_warning(self) -> Self:
+        return replace(self, severity="warning")
+
+    def without(self, secrets: Iterable[str]) -> Self:
+        """Mask secret values that a server or a tool has echoed."""
+        message, fix = self.message, self.fix
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            pattern = _standing_alone(secret)
+            message, fix = pattern.sub(MASK, message), pattern.sub(MASK, fix)
+        return replace(self, message=message, fix=fix)
+
+
+def _standing_alone(secret: str) -> re.Pattern[str]:
+    # Masking "1" or "app" inside other words would garble the message and give the value away.
+    if len(secret) >= 8:
+        return re.compile(re.escape(secret))
+    return re.compile(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])")
+
+
+class ProblemError(Exception):
+    """Carries a Problem to whoever reports it. Anything else that is raised is a bug."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(str(problem))
+        self.problem = problem

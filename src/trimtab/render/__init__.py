@@ -1,0 +1,1 @@
+"""From files to objects. Controllers and offline commands call the same functions."""

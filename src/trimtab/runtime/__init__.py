@@ -1,0 +1,1 @@
+"""What every controller shares: watches, the queue, the dependency index, status and events."""

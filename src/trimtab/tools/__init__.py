@@ -1,0 +1,1 @@
+"""Pinned binaries, and the one place that starts a subprocess."""
