@@ -1,0 +1,122 @@
+"""A watch that never ends: list, follow from that version, and start over when it is too old.
+
+Whoever folds these events into a map has the cluster's state, whatever the connection does.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Generic, TypeVar
+
+from trimtab.api.meta import Json, Key, Resource
+from trimtab.kube.client import JSON, METADATA, METADATA_LIST, Client, collection_of
+from trimtab.kube.errors import ApiError
+from trimtab.problem import ProblemError
+
+T = TypeVar("T")
+
+FIRST_PAUSE_SECONDS = 0.05
+# A server that is away, or a CRD that is not there yet, is worth asking often; RBAC is not.
+MAX_PAUSE_SECONDS = 3.0
+MAX_PAUSE_WHEN_FORBIDDEN_SECONDS = 60.0
+STREAM_SECONDS = (300, 600)
+
+
+@dataclass(frozen=True, slots=True)
+class Listed(Generic[T]):
+    """All the objects there are. What is not among them is gone."""
+
+    items: dict[Key, T]
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
+class Changed(Generic[T]):
+    """One object is new or different; or gone, when `item` is None."""
+
+    key: Key
+    item: T | None
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
+class Interrupted:
+    """The watch is down for now, and goes on trying."""
+
+    error: ProblemError
+
+
+def whole(obj: Json) -> Json:
+    """The object without its managed fields, which are often half of it."""
+    obj["metadata"].pop("managedFields", None)
+    return obj
+
+
+async def watch(
+    client: Client,
+    resource: Resource,
+    keep: Callable[[Json], T],
+    *,
+    metadata_only: bool = False,
+) -> AsyncGenerator[Listed[T] | Changed[T] | Interrupted]:
+    """`keep` reduces each object as it arrives, so that a large list is never held whole."""
+    version: str | None = None
+    pause = FIRST_PAUSE_SECONDS
+    while True:
+        started, longest = time.monotonic(), MAX_PAUSE_SECONDS
+        try:
+            if version is None:
+                listed = await _list(client, resource, keep, metadata_only)
+                version = listed.version
+                yield listed
+            async with aclosing(_follow(client, resource, version, metadata_only)) as events:
+                async for type_, obj in events:
+                    version = str(obj["metadata"]["resourceVersion"])
+                    if type_ != "BOOKMARK":
+                        item = None if type_ == "DELETED" else keep(obj)
+                        yield Changed(Key.of(obj), item, version)
+        except ProblemError as error:
+            status = error.status if isinstance(error, ApiError) else None
+            # Only a fresh list tells listeners that the watch is whole again. It also covers a
+            # restored etcd, whose versions run backwards.
+            version = None
+            if status == HTTPStatus.FORBIDDEN:
+                longest = MAX_PAUSE_WHEN_FORBIDDEN_SECONDS
+            if status not in (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS):
+                yield Interrupted(error)
+        lasted = time.monotonic() - started > MAX_PAUSE_SECONDS
+        pause = FIRST_PAUSE_SECONDS if lasted else min(pause * 2, longest)
+        await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+
+async def _list(
+    client: Client, resource: Resource, keep: Callable[[Json], T], metadata_only: bool
+) -> Listed[T]:
+    items: dict[Key, T] = {}
+    version = ""
+    async for page in client.pages(resource, accept=METADATA_LIST if metadata_only else JSON):
+        items.update((Key.of(obj), keep(obj)) for obj in page["items"])
+        version = page["metadata"].get("resourceVersion", "")
+    return Listed(items, version)
+
+
+async def _follow(
+    client: Client, resource: Resource, version: str, metadata_only: bool
+) -> AsyncGenerator[tuple[str, Json]]:
+    query = {
+        "watch": "true",
+        "resourceVersion": version,
+        "allowWatchBookmarks": "true",
+        "timeoutSeconds": str(random.randint(*STREAM_SECONDS)),
+    }
+    accept = METADATA if metadata_only else JSON
+    async with aclosing(client.stream(collection_of(resource), query, accept=accept)) as lines:
+        async for line in lines:
+            # A 410 comes as an event inside a 200.
+            if line["type"] == "ERROR":
+                raise ApiError.from_status(line["object"])
+            yield line["type"], line["object"]
