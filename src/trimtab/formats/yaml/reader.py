@@ -1,0 +1,267 @@
+"""Builds values from the events of PyYAML's C parser."""
+
+import base64
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from yaml import events
+from yaml._yaml import CParser
+from yaml.error import MarkedYAMLError
+from yaml.reader import ReaderError
+
+from trimtab.formats.yaml import scalars
+from trimtab.formats.yaml.scalars import NUMBER_STARTS, Dialect
+from trimtab.formats.yaml.text import (
+    TEMPLATE_FIX,
+    decode,
+    invalid,
+    syntax_problem,
+    unreadable_character,
+)
+from trimtab.problem import Problem, ProblemError
+
+MAX_DEPTH = 200
+# How much text a file's aliases may stand for.
+MAX_ALIASED_CHARACTERS = 4 << 20
+
+# A key or a list index.
+Step = str | int
+
+_TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS: dict[str, tuple[type, ...]] = {
+    f"{_TAG}int": (int,),
+    f"{_TAG}float": (int, float),
+    f"{_TAG}bool": (bool,),
+    f"{_TAG}null": (type(None),),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A value that knows where its parts were written. Lines count from 1."""
+
+    value: Any
+    line: int
+    # The paths of keys that were given twice, which the kubectl dialect forgives.
+    repeated: tuple[tuple[Step, ...], ...]
+    _lines: dict[tuple[Step, ...], int]
+
+    def line_of(self, *path: Step) -> int:
+        """The line of a key or list entry; failing that, of the nearest one above it."""
+        while path and path not in self._lines:
+            path = path[:-1]
+        return self._lines.get(path, self.line)
+
+
+def load_all(data: bytes | str, *, file: str = "", dialect: Dialect = Dialect.KUBECTL) -> list[Any]:
+    """Every document that is not empty."""
+    return [each.value for each in _Reader(decode(data, file), file, dialect).documents()]
+
+
+def load(data: bytes | str, *, file: str = "", dialect: Dialect = Dialect.KUBECTL) -> Any:
+    """The first document that is not empty, or None. Like the Go tools, it reads no further."""
+    first = next(_Reader(decode(data, file), file, dialect).documents(), None)
+    return first.value if first else None
+
+
+def documents(
+    data: bytes | str, *, file: str = "", dialect: Dialect = Dialect.KUBECTL
+) -> Iterator[Document]:
+    """As `load_all`, but lazy and with lines, which makes it slower."""
+    return _LocatingReader(decode(data, file), file, dialect).documents()
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    characters: int
+
+
+class _Reader:
+    def __init__(self, text: str, file: str, dialect: Dialect) -> None:
+        self._text, self._file, self._dialect = text, file, dialect
+        self._strict = dialect is Dialect.KUSTOMIZE
+        self._words = scalars.WORDS[dialect]
+        self._next: Any = CParser(text).get_event
+        self._anchors: dict[str, _Anchor] = {}
+        self._aliased = 0
+        self._last: Any = None
+        self._lines: dict[tuple[Step, ...], int] = {}
+        self._repeated: list[tuple[Step, ...]] = []
+
+    def documents(self) -> Iterator[Document]:
+        try:
+            self._next()
+            while type(self._next()) is events.DocumentStartEvent:
+                self._anchors, self._lines, self._repeated = {}, {}, []
+                first = self._next()
+                value = self._node(first, 0)
+                self._next()
+                if value is not None:
+                    yield Document(value, _line(first), tuple(self._repeated), self._lines)
+        except MarkedYAMLError as error:
+            raise ProblemError(syntax_problem(error, self._text, self._file)) from None
+        except ReaderError as error:
+            raise ProblemError(unreadable_character(error, self._text, self._file)) from None
+
+    def _node(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is events.ScalarEvent:
+            value = self._scalar(event)
+            if event.anchor:
+                self._anchors[event.anchor] = _Anchor(value, len(event.value))
+            return value
+        if kind is events.AliasEvent:
+            return self._alias(event, depth)
+        if depth >= MAX_DEPTH:
+            raise self._too_deep(event)
+        aliased = self._aliased
+        value = self._mapping(depth) if kind is events.MappingStartEvent else self._sequence(depth)
+        if event.anchor:
+            written = self._last.end_mark.index - event.start_mark.index
+            self._anchors[event.anchor] = _Anchor(value, written + self._aliased - aliased)
+        return value
+
+    def _child(self, step: Step, start: Any, event: Any, depth: int) -> Any:
+        return self._node(event, depth + 1)
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        while type(event := self._next()) is not events.SequenceEndEvent:
+            items.append(self._child(len(items), event, event, depth))
+        self._last = event
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merged: set[str] = set()
+        while type(event := self._next()) is not events.MappingEndEvent:
+            key = self._node(event, depth + 1)
+            if type(key) is not str:
+                key = self._key_text(key, event)
+            elif key == "<<" and type(event) is events.ScalarEvent and not event.style:
+                merged |= self._merge(mapping, self._node(self._next(), depth + 1), event)
+                continue
+            if key in merged:
+                merged.remove(key)
+            elif key in mapping:
+                self._repeat(key, event)
+            mapping[key] = self._child(key, event, self._next(), depth)
+        self._last = event
+        return mapping
+
+    def _key_text(self, key: Any, event: Any) -> str:
+        if isinstance(key, dict | list):
+            raise self._invalid("a key is itself a mapping or a list", TEMPLATE_FIX, event)
+        if key is None or self._strict:
+            raise self._invalid("a key is not a string", "put quotes around the key", event)
+        return scalars.as_text(key)
+
+    def _repeat(self, key: str, event: Any) -> None:
+        if self._strict:
+            raise self._invalid(
+                f"the key '{key}' is given twice",
+                "remove one, or put --- between two objects",
+                event,
+            )
+
+    def _merge(self, mapping: dict[str, Any], value: Any, event: Any) -> set[str]:
+        incoming: dict[str, Any] = {}
+        for source in reversed(value) if isinstance(value, list) else [value]:
+            if not isinstance(source, dict):
+                raise self._invalid("<< needs a mapping", "write it as <<: *anchor", event)
+            incoming |= source
+        # For kubectl a merge overwrites the keys above it; for kustomize it never does.
+        if self._strict:
+            incoming = {key: each for key, each in incoming.items() if key not in mapping}
+        mapping |= incoming
+        return set(incoming)
+
+    def _scalar(self, event: Any) -> Any:
+        text: str = event.value
+        if event.tag is not None:
+            return self._tagged(event)
+        if event.style or (text not in self._words and text[0] not in NUMBER_STARTS):
+            return text
+        return self._resolved(event)
+
+    def _resolved(self, event: Any) -> Any:
+        value = scalars.resolve(event.value, self._dialect)
+        if type(value) is float and not math.isfinite(value):
+            raise self._invalid("JSON has no infinity and no NaN", "quote the value", event)
+        return value
+
+    def _tagged(self, event: Any) -> Any:
+        if event.tag == f"{_TAG}binary":
+            try:
+                content = base64.b64decode("".join(event.value.split()), validate=True)
+            except ValueError:
+                raise self._invalid("!!binary needs base64", "remove the tag", event) from None
+            return content.decode(errors="replace")
+        if event.tag not in _TYPED_TAGS:
+            return event.value
+        value = self._resolved(event)
+        if type(value) not in _TYPED_TAGS[event.tag]:
+            raise self._invalid("a value does not fit its tag", "remove the tag", event)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        anchor = self._anchors.get(event.anchor)
+        if anchor is None:
+            raise self._invalid(
+                "an alias has no anchor above it in its document",
+                "define the anchor first, or quote a value that starts with *",
+                event,
+            )
+        self._aliased += anchor.characters
+        if self._aliased > MAX_ALIASED_CHARACTERS:
+            excess = f"aliases expand to more than {MAX_ALIASED_CHARACTERS >> 20} MiB"
+            raise self._too_complex(excess, event)
+        return self._copy(anchor.value, depth, event)
+
+    def _copy(self, value: Any, depth: int, event: Any) -> Any:
+        if not isinstance(value, dict | list):
+            return value
+        if depth >= MAX_DEPTH:
+            raise self._too_deep(event)
+        if isinstance(value, list):
+            return [self._copy(each, depth + 1, event) for each in value]
+        return {key: self._copy(each, depth + 1, event) for key, each in value.items()}
+
+    def _invalid(self, cause: str, fix: str, event: Any) -> ProblemError:
+        return ProblemError(invalid(cause, fix, self._file, _line(event)))
+
+    def _too_deep(self, event: Any) -> ProblemError:
+        return self._too_complex(f"values are nested more than {MAX_DEPTH} deep", event)
+
+    def _too_complex(self, excess: str, event: Any) -> ProblemError:
+        return ProblemError(
+            Problem(
+                "yaml-too-complex",
+                f"the YAML's {excess}",
+                "flatten the structure, and use fewer aliases inside anchors",
+                file=self._file,
+                line=_line(event),
+            )
+        )
+
+
+class _LocatingReader(_Reader):
+    _path: tuple[Step, ...] = ()
+
+    def _child(self, step: Step, start: Any, event: Any, depth: int) -> Any:
+        parent = self._path
+        self._path = (*parent, step)
+        self._lines[self._path] = _line(start)
+        value = self._node(event, depth + 1)
+        self._path = parent
+        return value
+
+    def _repeat(self, key: str, event: Any) -> None:
+        super()._repeat(key, event)
+        self._repeated.append((*self._path, key))
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

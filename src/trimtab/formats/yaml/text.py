@@ -1,0 +1,89 @@
+"""From bytes to text, and from the parser's complaints to Problems.
+
+No message quotes the input: it may be a decrypted file, or hold a variable from a Secret.
+"""
+
+import codecs
+import re
+
+from yaml.error import MarkedYAMLError
+from yaml.reader import ReaderError
+
+from trimtab.problem import Problem, ProblemError
+
+TEMPLATE_FIX = (
+    "quote a value that starts with {{; if the file is a template, keep it out of the build"
+)
+
+_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_QUOTE_FIX = "quote a value that holds ': ' or starts with one of @ ` % * & ! | > [ {"
+_FIXES = {
+    "mapping values are not allowed": "check this line's indentation, and that the line above "
+    "ends its key with a colon; quote a value that holds ': '",
+    "could not find expected ':'": "add the colon after the key, or indent the line if it "
+    "continues a value",
+    "did not find expected key": "align this line with the keys beside it, and check the quotes",
+    "did not find expected '-'": "align this line with the list's other entries",
+    "block sequence entries": "start the list on a line of its own",
+    "did not find expected ','": "close the bracket, and quote values that hold , [ ] { or }",
+    "escape": "double the backslash, or use single quotes",
+    "hexdecimal": "double the backslash, or use single quotes",
+    "unexpected end of stream": "close the quote that opens on this line",
+    "unexpected document indicator": "close the quote that opens on this line",
+    "<document start>": "remove the stray text, or put --- between the documents",
+}
+# The parser notices these far from their cause, which is where their context began.
+_BLAMES_CONTEXT = ("could not find expected ':'", "found unexpected", "did not find expected ','")
+
+
+def decode(data: bytes | str, file: str = "") -> str:
+    """UTF-8, or UTF-16 with the byte order mark that Windows gives it."""
+    if isinstance(data, str):
+        return data.removeprefix("\ufeff")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ProblemError(
+            Problem(
+                "yaml-encoding",
+                "the file is neither UTF-8 nor UTF-16",
+                "save it as UTF-8",
+                file=file,
+                line=error.object.count(b"\n", 0, error.start) + 1,
+            )
+        ) from None
+
+
+def invalid(cause: str, fix: str, file: str, line: int | None) -> Problem:
+    return Problem("yaml-invalid", f"invalid YAML: {cause}", fix, file=file, line=line)
+
+
+def unreadable_character(error: ReaderError, text: str, file: str) -> Problem:
+    return invalid(
+        "it holds a control character",
+        "remove the character, and save the file as UTF-8",
+        file,
+        text.encode().count(b"\n", 0, error.position) + 1,
+    )
+
+
+def syntax_problem(error: MarkedYAMLError, text: str, file: str) -> Problem:
+    if conflict := _CONFLICT.search(text):
+        line = text.count("\n", 0, conflict.start()) + 1
+        return invalid("it holds Git's conflict markers", "finish the merge", file, line)
+
+    cause = error.problem or "it cannot be parsed"
+    mark = (cause.startswith(_BLAMES_CONTEXT) and error.context_mark) or error.problem_mark
+    lines = text.rstrip().split("\n")
+    number = min(mark.line + 1 if mark else 1, len(lines))
+    content = lines[number - 1]
+    indentation = content[: len(content) - len(content.lstrip())]
+    if "\t" in indentation or "tab character" in cause:
+        return invalid("a tab is used for indentation", "indent with spaces", file, number)
+    if "\xa0" in indentation:
+        return invalid("a no-break space is used for indentation", "retype it", file, number)
+    if "{{" in content:
+        return invalid(cause, TEMPLATE_FIX, file, number)
+    fix = next((fix for symptom, fix in _FIXES.items() if symptom in cause), _QUOTE_FIX)
+    return invalid(cause, fix, file, number)
