@@ -1,6 +1,6 @@
 """The conda-forge packages that Trimtab's programs come from.
 
-Each program is a Go binary that needs at most the system's C library, so there is nothing to
+Each program is a Go binary that needs at most glibc's loader, so there is nothing to
 solve. Only builds whose checksum has been verified are listed.
 """
 
