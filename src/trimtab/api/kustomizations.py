@@ -31,6 +31,7 @@ from trimtab.api.meta import (
     Resource,
     ServedKind,
     doc,
+    is_suspended,
     obsolete,
 )
 from trimtab.formats.duration import parse_duration
@@ -190,10 +191,6 @@ def dependencies_of(obj: Json) -> list[Key]:
         Key(each.get("namespace") or namespace, each["name"])
         for each in (obj.get("spec") or {}).get("dependsOn") or ()
     ]
-
-
-def is_suspended(obj: Json) -> bool:
-    return bool((obj.get("spec") or {}).get("suspend"))
 
 
 def deletes_objects(obj: Json) -> bool:

@@ -114,8 +114,21 @@ def annotations_of(obj: Json) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
 
 
+def version_of(obj: Json) -> int:
+    return as_version(obj["metadata"].get("resourceVersion"))
+
+
+def as_version(resource_version: str | None) -> int:
+    """A resource version that can be ordered; 0 from the rare server whose cannot."""
+    return int(resource_version) if resource_version and resource_version.isdecimal() else 0
+
+
 def is_deleting(obj: Json) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def is_suspended(obj: Json) -> bool:
+    return bool((obj.get("spec") or {}).get("suspend"))
 
 
 def condition_of(obj: Json, type_: str) -> Json | None:

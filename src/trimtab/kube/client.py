@@ -4,6 +4,7 @@ import asyncio
 import copy
 from collections.abc import AsyncGenerator, Mapping
 from http import HTTPStatus
+from types import MappingProxyType
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
@@ -35,6 +36,7 @@ _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=150)
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError, ValueError)
 
 Query = Mapping[str, str]
+NO_QUERY: Query = MappingProxyType({})
 
 
 def path_of(resource: Resource, key: Key, subresource: str = "") -> str:
@@ -110,7 +112,12 @@ class Client:
             raise
 
     async def pages(
-        self, resource: Resource, namespace: str = "", query: Query = {}, *, accept: str = JSON
+        self,
+        resource: Resource,
+        namespace: str = "",
+        query: Query = NO_QUERY,
+        *,
+        accept: str = JSON,
     ) -> AsyncGenerator[Json]:
         """One consistent list, a page at a time."""
         path, query = collection_of(resource, namespace), {**query, "limit": str(PAGE_SIZE)}
@@ -178,7 +185,7 @@ class Client:
         method: str,
         path: str,
         *,
-        query: Query = {},
+        query: Query = NO_QUERY,
         body: Any = None,
         content_type: str = JSON,
         accept: str = JSON,

@@ -1,0 +1,231 @@
+"""The loop around a reconciler, and the rules that Flux's kinds share.
+
+A subclass says what a pass does. This says when one runs, and has the one exit that writes status.
+"""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from typing import ClassVar, Generic, TypeVar
+
+from trimtab.api.fields import decode_spec, idle_fields
+from trimtab.api.meta import (
+    FINALIZER,
+    READY,
+    REQUESTED_AT,
+    WARNING,
+    Json,
+    Key,
+    Resource,
+    annotations_of,
+    is_deleting,
+    is_suspended,
+    labels_of,
+)
+from trimtab.kube.errors import ApiError
+from trimtab.problem import Problem, ProblemError
+from trimtab.runtime import log, metrics
+from trimtab.runtime.index import Follower, Topic
+from trimtab.runtime.manager import Manager
+from trimtab.runtime.outcome import Ended, Failed, Outcome, Stalled, Succeeded, stalling_as
+from trimtab.runtime.queue import WorkQueue, backoff, interval, jittered
+from trimtab.runtime.work import Work
+
+Spec = TypeVar("Spec")
+
+PASSES_AT_ONCE = 16
+# A pass that lasts longer is waiting on someone else's server, and gives up its place.
+PATIENCE_SECONDS = 2
+MAX_PAUSE_AFTER_LOST_WRITE = 10
+MAX_WARNINGS_SHOWN = 20
+
+
+def triggers(obj: Json) -> tuple[object, ...]:
+    """The parts of an object whose change asks for a pass. Its status is not among them."""
+    metadata = obj["metadata"]
+    requests = {
+        name: value
+        for name, value in annotations_of(obj).items()
+        if name == REQUESTED_AT or name.startswith("trimtab/")
+    }
+    return (metadata["uid"], metadata.get("generation"), is_deleting(obj), requests)
+
+
+class Controller(ABC, Generic[Spec]):
+    resource: ClassVar[Resource]
+    spec_model: type[Spec]
+    # Upstream's names for the source of events, and for the writer of status and finalizers.
+    component: ClassVar[str]
+    field_manager: ClassVar[str]
+
+    def __init__(self, manager: Manager) -> None:
+        self.manager = manager
+        self.queue = WorkQueue[Key]()
+        self.store = manager.store(self.resource)
+        self.store.on_change.append(self._changed)
+        self._followers: dict[Key, Follower] = {}
+        self._failures = Counter[Key]()
+
+    @abstractmethod
+    async def reconcile(self, work: Work, spec: Spec) -> Outcome:
+        """One pass over an object that has its finalizer, and is not suspended or deleted."""
+
+    async def finalize(self, work: Work) -> Outcome | None:
+        """One pass over a deleted object. None lets it go."""
+        return None
+
+    @abstractmethod
+    def forget(self, key: Key) -> None:
+        """Drop what is held in memory: the object is gone, suspended, or another shard's."""
+
+    def woken(self, key: Key, topic: Topic) -> None:
+        """Something that the object follows has changed."""
+        self.queue.add(key)
+
+    def owns(self, obj: Json) -> bool:
+        return self.manager.shard.matches(labels_of(obj))
+
+    async def run(self) -> None:
+        await self.store.synced.wait()
+        places = asyncio.Semaphore(PASSES_AT_ONCE)
+        async with asyncio.TaskGroup() as tasks:
+
+            async def attend(key: Key) -> None:
+                await asyncio.wait([tasks.create_task(self._visit(key))], timeout=PATIENCE_SECONDS)
+                places.release()
+
+            while True:
+                await places.acquire()
+                tasks.create_task(attend(await self.queue.get()))
+
+    def _changed(self, key: Key, old: Json | None, new: Json | None) -> None:
+        if (
+            old is None
+            or new is None
+            or triggers(old) != triggers(new)
+            or self.owns(old) != self.owns(new)
+            # `kubectl replace` drops the finalizer.
+            or (_has_finalizer(old) and not _has_finalizer(new))
+        ):
+            self.queue.add(key)
+
+    async def _visit(self, key: Key) -> None:
+        started = time.monotonic()
+        with log.about(self.resource.ref(key)):
+            try:
+                pause = await self._pass(key)
+            except ProblemError as error:
+                # The object itself could not be written, so there is nowhere else to say it.
+                raced = isinstance(error, ApiError) and (error.conflict or error.not_found)
+                (log.debug if raced else log.error)("cannot update the object", error=error)
+                pause = self._back_off(key, MAX_PAUSE_AFTER_LOST_WRITE)
+                pause = min(pause, 0.05) if raced and self._failures[key] == 1 else pause
+        metrics.PASS_SECONDS.labels(self.resource.kind).observe(time.monotonic() - started)
+        self.queue.done(key, pause)
+
+    async def _pass(self, key: Key) -> float | None:
+        """Returns the pause until the next one."""
+        obj = self.store.get(key)
+        if obj is None or not self.owns(obj) or (is_deleting(obj) and not _has_finalizer(obj)):
+            self._let_go(key)
+            return None
+        if key not in self._followers:
+            self._followers[key] = Follower(self.manager.index, lambda t: self.woken(key, t))
+        work = Work(
+            self.manager,
+            self.store,
+            obj,
+            self._followers[key],
+            component=self.component,
+            field_manager=self.field_manager,
+        )
+        if not is_deleting(obj):
+            await work.set_finalizer(True)
+            if is_suspended(obj):
+                log.info("Reconciliation is suspended for this object")
+                self._let_go(key)
+                return None
+        outcome = await self._attempt(work)
+        if outcome is None:
+            await work.set_finalizer(False)
+            self._let_go(key)
+            return None
+        await self._conclude(work, outcome)
+        return self._pause(key, outcome)
+
+    async def _attempt(self, work: Work) -> Outcome | None:
+        try:
+            if is_deleting(work.obj):
+                return await self.finalize(work)
+            with stalling_as("InvalidSpec"):
+                spec = decode_spec(work.obj, self.spec_model)
+            work.warnings += idle_fields(work.obj, self.spec_model)
+            return await self.reconcile(work, spec)
+        except Ended as ended:
+            return ended.outcome
+        except ProblemError as error:
+            return Failed("ReconciliationFailed", error.problem)
+        except Exception as error:  # noqa: BLE001 - a bug that one object meets stops it alone
+            log.bug(error)
+            problem = Problem(
+                "internal-error",
+                f"Trimtab met a bug of its own ({type(error).__name__})",
+                "report it, with the stack trace from the controller's log",
+            )
+            return Failed("ReconciliationFailed", problem)
+
+    async def _conclude(self, work: Work, outcome: Outcome) -> None:
+        before = work.status.condition(READY) or {}
+        work.status.conclude(outcome)
+        self._report_warnings(work)
+        if isinstance(outcome, Failed | Stalled):
+            alarming = isinstance(outcome, Stalled) or outcome.alarming
+            message = str(outcome.problem)
+            if message != before.get("message") or (alarming and self._failures[work.key]):
+                work.event(outcome.reason, message, warning=alarming)
+        ready = (work.status.condition(READY) or {}).get("status") == "True"
+        keep = work.topics if ready else work.topics | work.topics_until_ready
+        self._followers[work.key].keep_only(keep)
+        await work.save()
+
+    def _report_warnings(self, work: Work) -> None:
+        known = (work.status.condition(WARNING) or {}).get("message", "")
+        lines = [str(each) for each in work.warnings[:MAX_WARNINGS_SHOWN]]
+        for line, problem in zip(lines, work.warnings, strict=False):
+            if line not in known:
+                work.event(reason_for(problem), line, warning=True)
+        if more := len(work.warnings) - len(lines):
+            lines.append(f"and {more} more")
+        if lines:
+            work.status.mark(WARNING, True, reason_for(work.warnings[0]), "\n".join(lines))
+        else:
+            work.status.clear(WARNING)
+
+    def _pause(self, key: Key, outcome: Outcome) -> float | None:
+        if isinstance(outcome, Failed) and outcome.backoff:
+            return self._back_off(key, outcome.again_after)
+        if isinstance(outcome, Succeeded | Stalled):
+            del self._failures[key]
+        if isinstance(outcome, Failed):
+            return interval(outcome.again_after)
+        return None if isinstance(outcome, Stalled) else outcome.again_after
+
+    def _back_off(self, key: Key, ceiling: float) -> float:
+        self._failures[key] += 1
+        return jittered(backoff(self._failures[key], ceiling or MAX_PAUSE_AFTER_LOST_WRITE))
+
+    def _let_go(self, key: Key) -> None:
+        if follower := self._followers.pop(key, None):
+            follower.keep_only()
+        del self._failures[key]
+        self.forget(key)
+
+
+def reason_for(problem: Problem) -> str:
+    """A code in the spelling of a condition's reason."""
+    return problem.code.title().replace("-", "")
+
+
+def _has_finalizer(obj: Json) -> bool:
+    return FINALIZER in (obj["metadata"].get("finalizers") or ())

@@ -1,0 +1,132 @@
+"""One pass over one object: all that a reconciler reads, follows, reports and stores."""
+
+from collections.abc import Mapping
+
+from trimtab.api.core import CONFIG_MAP, SECRET, secret_data
+from trimtab.api.meta import FINALIZER, Json, Key, Resource
+from trimtab.problem import Problem, ProblemError
+from trimtab.runtime import log
+from trimtab.runtime.cluster import Labelled
+from trimtab.runtime.index import Follower, Topic
+from trimtab.runtime.manager import Manager, Stored
+from trimtab.runtime.status import Status
+from trimtab.runtime.store import Store
+
+
+class Work:
+    def __init__(
+        self,
+        manager: Manager,
+        store: Store[Json],
+        obj: Json,
+        follower: Follower,
+        *,
+        component: str,
+        field_manager: str,
+    ) -> None:
+        self.obj = obj
+        self.key = Key.of(obj)
+        self.ref = store.resource.ref(self.key)
+        self.status = Status(obj)
+        # These go into the Warning condition, and each new one into an event.
+        self.warnings: list[Problem] = []
+        # Goes onto each event, under the kind's API group; `revision`, for one.
+        self.event_metadata: dict[str, str] = {}
+        self.topics: set[Topic] = set()
+        self.topics_until_ready: set[Topic] = set()
+        self._manager = manager
+        self._store = store
+        self._follower = follower
+        self._component = component
+        self._field_manager = field_manager
+
+    def follow(self, topic: Topic, *, until_ready: bool = False) -> None:
+        """Wake this object on `topic`, until a later pass does not ask for it."""
+        (self.topics_until_ready if until_ready else self.topics).add(topic)
+        self._follower.follow(topic)
+
+    async def lookup(self, resource: Resource, key: Key, topic: Topic = None) -> Json | None:
+        """Another object, from the shared store. Wakes on `topic`, or on any change to it."""
+        self.follow(topic or Stored(resource.ref(key)))
+        store = self._manager.store(resource)
+        await store.tried.wait()
+        if store.error and not store.synced.is_set():
+            raise store.error
+        return store.get(key)
+
+    async def find_config(self, resource: Resource, key: Key) -> Json | None:
+        """A Secret or ConfigMap, read as the controller.
+
+        A change to it wakes this object while that is not Ready, and always when it has the
+        watch label.
+        """
+        self.follow(resource.ref(key), until_ready=True)
+        self.follow(Labelled(resource.ref(key)))
+        await self._manager.cluster.hold(resource, self._manager).tried.wait()
+        return await self._manager.client.get(resource, key)
+
+    async def secret(self, name: str) -> dict[str, bytes]:
+        """The data of a Secret in this object's namespace."""
+        return secret_data(await self._config(SECRET, name))
+
+    async def config_map(self, name: str) -> dict[str, str]:
+        return (await self._config(CONFIG_MAP, name)).get("data") or {}
+
+    def event(
+        self,
+        reason: str,
+        message: str,
+        *,
+        warning: bool = False,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        """Goes to the log as well."""
+        fields = {**self.event_metadata, **(metadata or {})}
+        (log.error if warning else log.info)(message, reason=reason, **fields)
+        self._manager.events.record(
+            self.obj,
+            self._component,
+            reason,
+            message,
+            warning=warning,
+            annotations={f"{self.ref.group}/{name}": value for name, value in fields.items()},
+        )
+
+    async def save(self) -> None:
+        """Store the status as it stands, if it differs."""
+        if patch := self.status.patch():
+            # The UID keeps this status off a new object of the same name.
+            uid = self.obj["metadata"]["uid"]
+            await self._patch({"metadata": {"uid": uid}, "status": patch}, "status")
+            self.status.stored()
+
+    async def set_finalizer(self, wanted: bool) -> None:
+        metadata = self.obj["metadata"]
+        present = metadata.get("finalizers") or []
+        if (FINALIZER in present) != wanted:
+            others = [each for each in present if each != FINALIZER]
+            finalizers = [*others, FINALIZER] if wanted else others
+            # The patch replaces the whole list, so it must be the list that we read.
+            version = metadata["resourceVersion"]
+            await self._patch({"metadata": {"resourceVersion": version, "finalizers": finalizers}})
+
+    async def _patch(self, patch: Json, subresource: str = "") -> None:
+        written = await self._manager.client.patch(
+            self._store.resource, self.key, patch, self._field_manager, subresource=subresource
+        )
+        self._store.absorb(written)
+
+    async def _config(self, resource: Resource, name: str) -> Json:
+        key = Key(self.key.namespace, name)
+        found = await self.find_config(resource, key)
+        if found is None:
+            raise ProblemError(config_missing(resource, key))
+        return found
+
+
+def config_missing(resource: Resource, key: Key) -> Problem:
+    return Problem(
+        "config-not-found",
+        f"{resource.kind} '{key}' not found",
+        f"create it in namespace {key.namespace}, or correct the name",
+    )
