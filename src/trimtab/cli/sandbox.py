@@ -1,0 +1,46 @@
+"""`trimtab sandbox`: the local control plane alone."""
+
+import asyncio
+import shlex
+from pathlib import Path
+
+import click
+
+from trimtab.sandbox import detached
+from trimtab.sandbox.folder import Folder
+
+_directory = click.option(
+    "--dir",
+    "directory",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the kubeconfig and the cluster's data.",
+)
+
+
+@click.group()
+def sandbox() -> None:
+    """Run a local Kubernetes API, without Docker. Its pods are simulated."""
+
+
+@sandbox.command()
+@_directory
+def start(directory: Path) -> None:
+    """Start a sandbox in the background, with the data it had before."""
+    folder = Folder(directory.expanduser())
+    state = "is ready" if asyncio.run(detached.start(folder)) else "is already running"
+    # Only the export line goes to stdout, for `eval "$(trimtab sandbox start ...)"`.
+    click.echo(f"The sandbox in {folder.directory} {state}.", err=True)
+    click.echo("Pods are simulated: they turn Ready, but no container runs.", err=True)
+    click.echo(f"export KUBECONFIG={shlex.quote(str(folder.kubeconfig))}")
+
+
+@sandbox.command()
+@_directory
+def stop(directory: Path) -> None:
+    """Stop a sandbox, and keep its data."""
+    folder = Folder(directory.expanduser())
+    if asyncio.run(detached.stop(folder)):
+        click.echo(f"The sandbox in {folder.directory} is stopped. Its data is kept.")
+    else:
+        click.echo(f"No sandbox is running in {folder.directory}.")

@@ -1,0 +1,103 @@
+"""Starts and stops a sandbox that outlives the command."""
+
+import asyncio
+import sys
+import time
+
+import msgspec
+
+from trimtab.problem import Problem, ProblemError
+from trimtab.sandbox.components import PROGRAMS, START_SECONDS, telling_line
+from trimtab.sandbox.folder import OWNER, Folder
+from trimtab.tools import binaries, process
+from trimtab.tools.daemon import detach
+from trimtab.tools.identity import ProcessId
+from trimtab.tools.locks import locked
+
+_POLL_SECONDS = 0.03
+_GRACE_SECONDS = 10
+_SUPERVISOR = "supervisor"
+_SUPERVISOR_VARIABLES = ("TRIMTAB_*", "PYTHON*", "HOME", "XDG_CACHE_HOME", "LD_LIBRARY_PATH")
+
+
+async def start(folder: Folder) -> bool:
+    """Returns once the sandbox is usable: True if this call started it."""
+    with folder.reporting_errors():
+        if not await _running(folder):
+            # Here, where the user sees the progress; and before anything is written.
+            await binaries.ensure_all(PROGRAMS)
+        folder.prepare()
+        async with locked(folder.command_lock):
+            await _settled(folder)
+            if await _running(folder):
+                folder.restore_kubeconfig()
+                return False
+            await _start_supervisor(folder)
+            return True
+
+
+async def stop(folder: Folder) -> bool:
+    """Returns once its processes are gone: True if there were any."""
+    with folder.reporting_errors():
+        if not folder.state.is_dir():
+            return False
+        async with locked(folder.command_lock):
+            return await _end_all(folder)
+
+
+async def _running(folder: Folder) -> bool:
+    if not folder.state.is_dir():
+        return False
+    record = folder.read_record()
+    return record.ready and all([await each.alive() for each in record.processes.values()])
+
+
+async def _settled(folder: Folder) -> None:
+    """Wait for a sandbox that is on its way up or down."""
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline and not await _running(folder):
+        owner = folder.read_record().processes.get(OWNER)
+        if owner is None or not await owner.alive():
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _start_supervisor(folder: Folder) -> None:
+    folder.failure.unlink(missing_ok=True)
+    supervisor = detach(
+        [sys.executable, "-P", "-m", "trimtab.sandbox.supervisor", folder.directory],
+        log=folder.log(_SUPERVISOR),
+        env=process.inherited(_SUPERVISOR_VARIABLES),
+    )
+    identity = await ProcessId.of(supervisor.pid)
+    try:
+        while not await _running(folder):
+            if supervisor.poll() is not None:
+                raise ProblemError(_failure(folder))
+            await asyncio.sleep(_POLL_SECONDS)
+    except asyncio.CancelledError:
+        await identity.end(_GRACE_SECONDS)
+        raise
+
+
+def _failure(folder: Folder) -> Problem:
+    try:
+        return msgspec.json.decode(folder.failure.read_bytes(), type=Problem)
+    except (FileNotFoundError, msgspec.DecodeError):
+        log = folder.log(_SUPERVISOR)
+        return Problem(
+            "sandbox-component-failed",
+            f"the sandbox's supervisor ended: {telling_line(log.read_text(errors='replace'))}",
+            f"read {log}, and start again",
+        )
+
+
+async def _end_all(folder: Folder) -> bool:
+    processes = folder.read_record().processes
+    any_alive = any([await each.alive() for each in processes.values()])
+    if OWNER in processes:
+        await processes[OWNER].end(_GRACE_SECONDS)
+    # Read again: an owner that was still starting has added to the record since.
+    for each in {*processes.values(), *folder.read_record().processes.values()}:
+        await each.end()
+    return any_alive
