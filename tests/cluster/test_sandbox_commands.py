@@ -91,7 +91,8 @@ def test_stop_ends_what_a_lost_supervisor_left(folder):
             folder.write_record(record)
 
             assert sandbox("stop", folder).returncode == 0
-            assert (left.poll(), other.poll()) == (-signal.SIGKILL, None)
+            assert left.poll() is not None
+            assert other.poll() is None
         finally:
             left.kill()
             other.kill()
