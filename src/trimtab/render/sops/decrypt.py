@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -47,13 +48,11 @@ async def decrypt_object(
     """A decrypted copy. None if there is nothing to decrypt, or nothing to do it with."""
     if (keyring is None and not placeholders) or _is_exempt(obj):
         return None
-    try:
+    with _within_reason():
         if is_encrypted_object(obj):
             return await _decrypt_whole(obj, keyring, placeholders)
         if obj.get("kind") == "Secret" and isinstance(obj.get("data"), dict):
             return await _decrypt_data(obj, keyring, placeholders)
-    except RecursionError:
-        raise document.malformed("it is nested too deeply") from None
     return None
 
 
@@ -75,10 +74,19 @@ async def decrypt_file(
                 "split the file; a Secret holds at most 1 MiB",
             )
         )
-    try:
+    with _within_reason():
         return await _decrypt_text(text, format_, format_, keyring, placeholders)
+
+
+@contextlib.contextmanager
+def _within_reason() -> Iterator[None]:
+    """JSON can spell both of these, and no file that sops wrote has either."""
+    try:
+        yield
     except RecursionError:
         raise document.malformed("it is nested too deeply") from None
+    except UnicodeEncodeError:
+        raise document.malformed("it holds half of a surrogate pair") from None
 
 
 def _is_exempt(obj: Json) -> bool:

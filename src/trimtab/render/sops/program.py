@@ -1,7 +1,7 @@
 """Opens values with the `sops` binary, for the keys that we cannot use in process.
 
-sops is not given the file. It gets a JSON document made of the ciphertexts alone, each marked
-as raw bytes, so that one reader and one printer serve every kind of key. It runs in an empty
+sops is not given the file. It gets a document made of the ciphertexts alone, each marked
+as a string, so that one reader and one printer serve every kind of key. It runs in an empty
 home, sees only the credentials for the services that the file names, and answers through a pipe.
 """
 
@@ -13,11 +13,15 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from trimtab.api.meta import Json
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.sops.cipher import Sealed, damaged
 from trimtab.render.sops.clouds import SERVICES
+from trimtab.render.sops.document import Branch, Comment, Entry, as_bytes, from_json
 from trimtab.render.sops.keyring import Keyring
 from trimtab.render.sops.recipients import Recipients
+from trimtab.render.sops.yaml_reader import read_yaml
+from trimtab.render.sops.yaml_writer import write_yaml
 from trimtab.tools import binaries, process
 
 _LIMITS = process.Limits(seconds=60)
@@ -31,46 +35,71 @@ async def unseal(
     """None if no key fits. A key service's refusal is a Problem, since it says more than that."""
     by_context = defaultdict(list)
     for value in values:
-        by_context[value.context].append(value)
-    done = await _run(_request(by_context, recipients), recipients, keyring)
-    if done.returncode == 0:
-        answer = json.loads(done.stdout)
-        return {
-            value: base64.b64decode(plain)
-            for context, listed in by_context.items()
-            for value, plain in zip(listed, answer[context], strict=True)
-        }
+        if value.type != "comment":
+            by_context[value.context].append(value)
+    request: Json = {
+        context: [value.spelled("str") for value in listed]
+        for context, listed in by_context.items()
+    }
+    request["sops"] = _metadata(recipients)
+    done = await _run(json.dumps(request), "json", recipients, keyring)
     if done.returncode in _CANNOT_DECRYPT_TREE:
-        # One comment that has slipped to another path must not spoil the values.
-        essential = [value for value in values if value.type != "comment"]
-        if len(essential) < len(values):
-            return await unseal(essential, recipients, keyring)
         raise damaged()
     if done.returncode == _CANNOT_GET_KEY and not recipients.kinds & SERVICES.keys():
         return None
-    raise ProblemError(_failure(done, recipients, keyring))
+    answer = json.loads(_output(done, recipients, keyring))
+    opened = {
+        value: plain.encode()
+        for context, listed in by_context.items()
+        for value, plain in zip(listed, answer[context], strict=True)
+        if "\N{REPLACEMENT CHARACTER}" not in plain
+    }
+    if rest := [value for value in values if value not in opened]:
+        opened |= await _unseal_as_yaml(rest, recipients, keyring)
+    return opened
 
 
-def _request(by_context: dict[str, list[Sealed]], recipients: Recipients) -> bytes:
+async def _unseal_as_yaml(
+    values: list[Sealed], recipients: Recipients, keyring: Keyring
+) -> dict[Sealed, bytes]:
+    """For what JSON cannot carry: bytes that are not UTF-8, and comments.
+
+    Sent as a real comment, one that has slipped to another path comes back as it was.
+    """
+    request = [from_json({"sops": _metadata(recipients)})]
+    for value in values:
+        holder: Branch | str = value.spelled("str")
+        if value.type == "comment":
+            holder = Branch([Comment(value.spelled("comment")), Entry("end", None)])
+        request.append(Branch([Entry(value.context, holder)]))
+    done = await _run(await asyncio.to_thread(write_yaml, request), "yaml", recipients, keyring)
+    answers = await asyncio.to_thread(read_yaml, _output(done, recipients, keyring))
+    opened = {}
+    for value, answer in zip(values, answers[1:], strict=True):
+        match answer.get(value.context):
+            case str(text) | Branch([Comment(text), _]):
+                opened[value] = as_bytes(text)
+    return opened
+
+
+def _metadata(recipients: Recipients) -> Json:
     # A profile names a section of the author's own AWS configuration.
     groups = [
         {kind: [key | {"aws_profile": ""} for key in keys] for kind, keys in group.items()}
         for group in recipients.groups
     ]
-    metadata = {
+    return {
         "key_groups": groups,
         "shamir_threshold": recipients.threshold,
         "encrypted_regex": ".*",
         "lastmodified": "1970-01-01T00:00:00Z",
+        "version": "3.0.0",
     }
-    document = {
-        context: [value.spelled("bytes") for value in listed]
-        for context, listed in by_context.items()
-    }
-    return json.dumps(document | {"sops": metadata}).encode()
 
 
-async def _run(request: bytes, recipients: Recipients, keyring: Keyring) -> process.Completed:
+async def _run(
+    request: str, format_: str, recipients: Recipients, keyring: Keyring
+) -> process.Completed:
     sops = await binaries.ensure("sops")
     services = recipients.kinds & SERVICES.keys()
     inherited = _inherited(services, keyring)
@@ -79,11 +108,11 @@ async def _run(request: bytes, recipients: Recipients, keyring: Keyring) -> proc
         own = await asyncio.to_thread(_furnish, home, services, keyring)
         named = [Path(value) for value in inherited.values() if value.startswith("/")]
         return await process.run(
-            [sops, "decrypt", "--ignore-mac", "--input-type=json", "--output-type=json"],
+            [sops, "decrypt", "--ignore-mac", "--input-type", format_, "--output-type", format_],
             limits=_LIMITS,
             cwd=home,
             env=inherited | own,
-            stdin=request,
+            stdin=request.encode(),
             confinement=process.Confinement(read=[home, *named], network=bool(services)),
         )
 
@@ -119,7 +148,9 @@ def _furnish(home: Path, services: set[str], keyring: Keyring) -> dict[str, str]
     return variables
 
 
-def _failure(done: process.Completed, recipients: Recipients, keyring: Keyring) -> Problem:
+def _output(done: process.Completed, recipients: Recipients, keyring: Keyring) -> str:
+    if done.returncode == 0:
+        return done.stdout.decode()
     reasons = [re.sub(r"(?m)^ +[-|] ", "", each) for each in _FAILED_KEY.findall(done.stderr)]
     said = " ".join(("; ".join(reasons) or done.stderr).split())
     secrets = [
@@ -128,9 +159,10 @@ def _failure(done: process.Completed, recipients: Recipients, keyring: Keyring) 
         for name, value in credentials.variables.items()
         if re.search("SECRET|PASSWORD|TOKEN$", name)
     ]
-    return Problem(
+    problem = Problem(
         "sops-decryption-failed",
         f"cannot get sops data key from {recipients}: {said}",
         "check that the key service can be reached, and that the credentials in the decryption "
         "Secret (or, without any, the controller's own) may decrypt with this key",
-    ).without(secrets)
+    )
+    raise ProblemError(problem.without(secrets))

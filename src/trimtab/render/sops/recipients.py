@@ -19,6 +19,8 @@ _NAMING_FIELDS = {
     "hc_vault": ("vault_address", "engine_path", "key_name"),
     "hckms": ("key_id",),
 }
+# A post-quantum recipient has two thousand characters.
+_LONGEST_NAME = 160
 
 # Any one key of a group gives that group's share of the data key.
 Group = dict[str, list[Json]]
@@ -71,7 +73,7 @@ class Recipients:
     def __str__(self) -> str:
         named = [
             ", ".join(
-                "/".join(str(key.get(name)) for name in _NAMING_FIELDS[kind])
+                "/".join(str(key.get(name))[:_LONGEST_NAME] for name in _NAMING_FIELDS[kind])
                 for kind, keys in group.items()
                 for key in keys
             )

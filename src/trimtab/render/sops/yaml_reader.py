@@ -4,6 +4,7 @@ A comment is encrypted under the path of the collection that holds it, so it has
 the right one. Its column says which.
 """
 
+import base64
 import re
 from collections import deque
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from yaml._yaml import CParser
 
 from trimtab.formats import yaml
 from trimtab.formats.yaml import scalars
-from trimtab.render.sops.document import Branch, Comment, Entry, Timestamp, malformed
+from trimtab.render.sops.document import Branch, Comment, Entry, Timestamp, as_text, malformed
 
 _COMMENT = re.compile(r"(?<!\S)#(.*)")
 _OPENS = (events.MappingStartEvent, events.SequenceStartEvent)
@@ -37,6 +38,12 @@ def plain_value(text: str) -> Any:
     """What sops takes an unquoted scalar for."""
     moment = scalars.timestamp(text)
     return Timestamp(moment) if moment else scalars.resolve(text, yaml.Dialect.KUSTOMIZE)
+
+
+def _scalar(event: Any) -> Any:
+    if event.tag == "tag:yaml.org,2002:binary":
+        return as_text(base64.b64decode(event.value))
+    return event.value if event.style or event.tag else plain_value(event.value)
 
 
 def _comments(text: str, stream: list[Any]) -> deque[_Placed]:
@@ -75,10 +82,7 @@ class _Reader:
         event = self._events.popleft()
         if isinstance(event, events.AliasEvent):
             return self._anchors[str(event.anchor)]
-        if isinstance(event, events.ScalarEvent):
-            value = event.value if event.style or event.tag else plain_value(event.value)
-        else:
-            value = self._collection(event)
+        value = _scalar(event) if isinstance(event, events.ScalarEvent) else self._collection(event)
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
@@ -87,6 +91,7 @@ class _Reader:
         is_mapping = isinstance(start, events.MappingStartEvent)
         column = start.start_mark.column
         items: list[Any] = []
+        opens = False
         while not isinstance(self._events[0], _CLOSES):
             if is_mapping:
                 items += self._above(self._events[0])
@@ -103,7 +108,7 @@ class _Reader:
         if start.flow_style:
             self._above(end)
         else:
-            items += self._below(end, column)
+            items += self._below(end, column, innermost=not opens)
         return Branch(items) if is_mapping else items
 
     def _pending(self, event: Any) -> _Placed | None:
@@ -126,8 +131,15 @@ class _Reader:
             return []
         return [Comment(self._comments.popleft().text, inline)]
 
-    def _below(self, end: Any, column: int) -> list[Comment]:
-        """`end` lies at whatever follows the collection; comments in line with that are its."""
+    def _below(self, end: Any, column: int, *, innermost: bool) -> list[Comment]:
+        """`end` lies at whatever follows the collection; comments in line with that are its.
+
+        Go gives the first run of comments to the innermost collection, wherever the run starts.
+        sops then cannot decrypt one that was further out, and to match its bytes neither can we.
+        """
+        first = self._pending(end)
+        if first and innermost and first.column > end.start_mark.column:
+            column = min(column, first.column)
         taken = []
         while comment := self._pending(end):
             if comment.column < column or 0 < column == end.start_mark.column:

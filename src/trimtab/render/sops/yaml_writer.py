@@ -5,6 +5,7 @@ the pods that mount it when a cluster moves between Flux and Trimtab.
 """
 
 import base64
+import itertools
 import math
 import re
 from typing import Any
@@ -15,6 +16,7 @@ from trimtab.render.sops.yaml_reader import plain_value
 _INDENT = 4
 _LONGEST_SIMPLE_KEY = 128
 
+_LINE_BREAK = re.compile("[\n\r\x85\u2028\u2029]")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _UNPRINTABLE = "\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffe\uffff\U00010000-\U0010ffff"
 _NO_BLOCK = re.compile(rf"[{_UNPRINTABLE}\u2028\u2029]| \n| \Z")
@@ -40,11 +42,14 @@ def write_yaml(documents: list[Branch]) -> str:
 def _block(collection: Branch | list[Any], indent: int) -> list[str]:
     lines: list[str] = []
     waiting: list[Comment] = []
-    for item in collection.items if isinstance(collection, Branch) else collection:
+    for item in _items(collection):
         if isinstance(item, Comment):
             waiting.append(item)
             continue
-        printed = _entry(item, indent) if isinstance(item, Entry) else _list_item(item, indent)
+        if isinstance(item, Entry):
+            printed = _entry(item, indent)
+        else:
+            printed = _after(f"{' ' * indent}- ", item, indent + 2)
         for comment in waiting:
             if comment.inline:
                 printed[0] += f" #{comment.text}"
@@ -53,31 +58,44 @@ def _block(collection: Branch | list[Any], indent: int) -> list[str]:
     return lines + _remarks(waiting, indent)
 
 
+def _items(collection: Branch | list[Any]) -> list[Any]:
+    if isinstance(collection, Branch):
+        return collection.items
+    # Where a list and its first member both begin with comments, sops prints only the member's.
+    rest = list(itertools.dropwhile(lambda item: isinstance(item, Comment), collection))
+    return rest if rest and _has_members(rest[0]) and _leading(rest[0]) else collection
+
+
+def _leading(collection: Branch | list[Any]) -> list[Comment]:
+    comments = itertools.takewhile(lambda item: isinstance(item, Comment), _items(collection))
+    return [comment for comment in comments if not comment.inline]
+
+
 def _remarks(comments: list[Any], indent: int) -> list[str]:
     return [f"{' ' * indent}#{line}" for each in comments for line in each.text.split("\n")]
 
 
 def _entry(entry: Entry, indent: int) -> list[str]:
-    margin, key = " " * indent, "\n".join(_scalar(entry.key, indent + _INDENT))
-    if len(as_bytes(entry.key)) > _LONGEST_SIMPLE_KEY or "\n" in entry.key:
-        return [f"{margin}? {key}", *_list_item(entry.value, indent, ":")]
-    inner = indent + _INDENT - indent % _INDENT
+    margin, inner = " " * indent, indent + _INDENT - indent % _INDENT
+    key = "\n".join(_scalar(entry.key, inner))
+    if len(as_bytes(entry.key)) > _LONGEST_SIMPLE_KEY or _LINE_BREAK.search(entry.key):
+        return [f"{margin}? {key}", *_after(f"{margin}: ", entry.value, inner)]
     if _has_members(entry.value):
         return [f"{margin}{key}:", *_block(entry.value, inner)]
     first, *rest = _scalar(entry.value, inner)
     return [f"{margin}{key}: {first}", *rest]
 
 
-def _list_item(value: Any, indent: int, indicator: str = "-") -> list[str]:
-    start = f"{' ' * indent}{indicator} "
+def _after(start: str, value: Any, indent: int) -> list[str]:
+    """A value that begins on the line of a `- ` or `: `."""
     if not _has_members(value):
-        first, *rest = _scalar(value, indent + 2)
+        first, *rest = _scalar(value, indent)
         return [start + first, *rest]
-    lines = _block(value, indent + 2)
+    lines = _block(value, indent)
     # Comments on the first member go above the dash.
-    count = next(n for n, line in enumerate(lines) if not line.lstrip().startswith("#"))
-    above = [line[2:] for line in lines[:count]]
-    return [*above, start + lines[count][indent + 2 :], *lines[count + 1 :]]
+    count = len(_remarks(_leading(value), 0))
+    above = [line[indent - len(start) + 2 :] for line in lines[:count]]
+    return [*above, start.ljust(indent) + lines[count][indent:], *lines[count + 1 :]]
 
 
 def _has_members(value: Any) -> bool:
@@ -130,7 +148,6 @@ def _wrapped_base64(data: bytes) -> str:
 
 
 def _literal(text: str, indent: int) -> list[str]:
-    # sops loses one leading line break on its way through Go's YAML nodes.
     hint = str(_INDENT) if text[0] in " \n" else ""
     chomping = "+" if text.endswith("\n\n") or text == "\n" else "" if text[-1] == "\n" else "-"
     lines = text.removesuffix("\n").split("\n")
