@@ -53,11 +53,11 @@ class HealthRules:
 
     def assess(self, obj: Json) -> Health:
         group, kind = group_kind(obj)
-        # As in Flux, neither expressions nor the common rules apply to a Job.
-        if (group, kind) == ("batch", "Job"):
-            return assess_job(obj)
         if tests := self._tests.get((group, kind)) or self._tests.get((group, "")):
             return _unobserved(obj) or _by_expressions(obj, tests)
+        # As in Flux, a Job that has completed stays Current while its TTL removes it.
+        if (group, kind) == ("batch", "Job"):
+            return assess_job(obj)
         return _by_common_rules(obj) or BUILT_IN.get((group, kind), _by_ready_condition)(obj)
 
 
@@ -128,7 +128,7 @@ def _unobserved(obj: Json) -> Health | None:
         return None
     # Flux's kinds leave observedGeneration behind for as long as they fail.
     if cause := _complaint(obj):
-        return Health(State.IN_PROGRESS, str(cause))
+        return Health(State.IN_PROGRESS, f"generation {generation} has not succeeded: {cause}")
     return Health(State.IN_PROGRESS, f"its controller has not yet handled generation {generation}")
 
 

@@ -93,7 +93,9 @@ def _merge(desired: Any, live: Any, paths: list[_Path], owners: Owners) -> Any:
         merged = _merge_map(desired, live if isinstance(live, dict) else {}, below, owners)
         # Do not create a parent only for the sake of children that were left out.
         return _ABSENT if desired and not merged and live is _ABSENT else merged
-    if (desired is _ABSENT or desired is None) and isinstance(live, dict) and owners.is_granular:
+    # A parent that has left the manifest stays for its ignored children, if it can be sent in part.
+    divisible = owners.is_granular or owners.within_atomic
+    if (desired is _ABSENT or desired is None) and isinstance(live, dict) and divisible:
         return _merge_map({}, live, below, owners) or desired
     return desired
 
@@ -117,7 +119,7 @@ def _merge_list(
     }
     for index, paths in sorted(indexed.items()):
         if index < len(desired):
-            found = _counterpart(desired, index, live, owners)
+            found = _counterpart(desired, index, live, paths, owners)
             # An item that is not there yet is being created, so it is sent as declared.
             if found is not _ABSENT:
                 merged[index] = _merge_item(desired[index], found, paths, owners)
@@ -132,18 +134,25 @@ def _merge_list(
     return [item for item in merged if item is not _ABSENT]
 
 
-def _counterpart(desired: list[Any], index: int, live: list[Any], owners: Owners) -> Any:
-    item = desired[index]
-    if owners.keys:
-        return next((each for each in live if owners.is_same(item, each)), _ABSENT)
-    # The lists of custom resources seldom declare a key, but their items often have names.
-    if isinstance(item, dict) and "name" in item:
-        namesakes = [e for e in live if isinstance(e, dict) and e.get("name") == item["name"]]
-        if len(namesakes) == 1:
-            return namesakes[0]
-        if not namesakes:
-            return _ABSENT
-    return live[index] if index < len(live) else _ABSENT
+def _counterpart(
+    desired: list[Any], index: int, live: list[Any], paths: list[_Path], owners: Owners
+) -> Any:
+    """The live item that `desired[index]` stands for: by key, else by name, else by position."""
+    is_same = owners.is_same if owners.keys else _is_namesake
+    same = [each for each in live if is_same(desired[index], each)]
+    if len(same) == 1 or (same and owners.keys):
+        return same[0]
+    # Under another key it is another item, unless the key itself is what may differ.
+    if index >= len(live) or (owners.keys and not any((key,) in paths for key in owners.keys)):
+        return _ABSENT
+    taken = not same and any(is_same(each, live[index]) for each in desired)
+    return _ABSENT if taken else live[index]
+
+
+def _is_namesake(desired: Any, live: Any) -> bool:
+    """The lists of custom resources seldom declare a key, but their items often have names."""
+    named = isinstance(desired, dict) and isinstance(live, dict) and "name" in desired
+    return named and desired["name"] == live.get("name")
 
 
 def _merge_item(desired: Any, live: Any, paths: list[_Path], owners: Owners) -> Any:

@@ -68,7 +68,7 @@ def _shortest(number: float) -> str:
     exact = Decimal(repr(number)).normalize()
     if -4 <= exact.adjusted() < 6:
         return f"{exact:f}"
-    return f"{number:.{len(exact.as_tuple().digits) - 1}e}"
+    return f"{exact.scaleb(-exact.adjusted()):f}e{exact.adjusted():+03}"
 
 
 def plain_decimal(number: float) -> str:

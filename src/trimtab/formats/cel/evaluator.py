@@ -73,7 +73,10 @@ class _Evaluation:
 
     def _call(self, node: Node, scope: _Scope) -> Any:
         if node.value in LAZY_METHODS and len(node.children) == 2:
-            first = self._optional(node.children[0], scope)
+            first = self.value(node.children[0], scope)
+            # Flux lets `a.b.orValue(c)` pass, although the `?` is missing.
+            if not isinstance(first, Optional):
+                return first
             if first.present:
                 return first if node.value == ".or" else first.value
             return self.value(node.children[1], scope)

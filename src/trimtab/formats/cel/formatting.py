@@ -84,7 +84,7 @@ def _scalar(value: Any) -> str:
         case bytes():
             return value.decode(errors="replace")
         case Timestamp():
-            return timestamp_text(value)
+            return timestamp_text(Timestamp(value.nanoseconds))
         case Duration():
             return duration_text(value)
         case Type():

@@ -212,7 +212,6 @@ _define("string", times.duration_text, (Duration,))
 _define("timestamp", times.parse_timestamp, (str,))
 _define("timestamp", lambda seconds: times.to_timestamp(seconds * times.SECOND), (int,))
 _define("duration", times.parse_duration, (str,), metered=True)
-_define("duration", Duration, (int,))
 
 # Time
 

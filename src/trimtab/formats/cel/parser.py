@@ -25,7 +25,7 @@ _RESERVED = frozenset(
 )
 # The methods that bind a variable, with the number of their arguments.
 _MACROS = frozenset(
-    {("all", 2), ("exists", 2), ("exists_one", 2), ("existsOne", 2), ("filter", 2)}
+    {("all", 2), ("exists", 2), ("exists_one", 2), ("filter", 2)}
     | {("map", 2), ("map", 3), ("optMap", 2), ("optFlatMap", 2)}
 )
 _NAMESPACES = ("base64", "optional", "sets", "strings")
@@ -193,12 +193,11 @@ class _Parser:
 
     def _items(self, item: Callable[[], Sequence[Node]], closing: str) -> list[Node]:
         items: list[Node] = []
-        while self._next.text not in (closing, ","):
+        # A comma may end the items, even where there are none.
+        more = not self._accept(",")
+        while more and self._next.text != closing:
             items += item()
-            if self._next.text != "," or self._tokens[self._position + 1].text == closing:
-                break
-            self._take()
-        self._accept(",")
+            more = self._accept(",")
         self._expect(closing)
         return items
 

@@ -60,17 +60,21 @@ def substring(text: str, start: int, end: int | None = None) -> str:
 
 
 def index_of(text: str, part: str, start: int = 0) -> int:
+    if not part:
+        return start
     if start < 0:
         raise EvaluationError("the position lies outside the text")
-    return text.find(part, min(start, len(text)))
+    return text.find(part, start)
 
 
 def last_index_of(text: str, part: str, start: int | None = None) -> int:
+    if not part:
+        return len(text) if start is None else start
     if start is None:
         start = len(text)
     elif start < 0:
         raise EvaluationError("the position lies outside the text")
-    elif part and start >= len(text):
+    elif start >= len(text):
         return -1
     # Unlike `rfind`, `find` takes linear time whatever the text.
     end = min(start + len(part), len(text))

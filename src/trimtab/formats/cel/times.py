@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 from trimtab.formats.cel.conversions import plain_decimal
 from trimtab.formats.cel.values import (
@@ -53,19 +53,21 @@ CALENDAR_FIELDS: dict[str, Callable[[datetime], int]] = {
 DURATION_UNITS = {"getHours": "h", "getMinutes": "m", "getSeconds": "s", "getMilliseconds": "ms"}
 
 
-def to_timestamp(nanoseconds: int) -> Timestamp:
-    time = Timestamp(nanoseconds)
-    if not EARLIEST <= time < _END:
+def to_timestamp(nanoseconds: int, offset: timedelta | None = None) -> Timestamp:
+    offset = offset or timedelta(0)
+    local = nanoseconds + int(offset.total_seconds()) * SECOND
+    if not all(EARLIEST <= Timestamp(each) < _END for each in (nanoseconds, local)):
         raise EvaluationError("the time lies outside the years 1 to 9999")
-    return time
+    return Timestamp(nanoseconds, offset)
 
 
 def parse_timestamp(text: str) -> Timestamp:
     if found := _RFC_3339.fullmatch(text):
         local, fraction, zone = found.groups(default="")
         with suppress(ValueError):  # Such as the 30th of February.
-            seconds = (datetime.fromisoformat(local + zone) - _EPOCH) // timedelta(seconds=1)
-            return to_timestamp(seconds * SECOND + int(fraction[:9].ljust(9, "0")))
+            time = datetime.fromisoformat(local + zone)
+            whole = (time - _EPOCH) // timedelta(seconds=1) * SECOND
+            return to_timestamp(whole + int(fraction[:9].ljust(9, "0")), time.utcoffset())
     raise EvaluationError("the text is not a time such as 2006-01-02T15:04:05Z")
 
 
@@ -82,7 +84,8 @@ def parse_duration(meter: Meter, text: str) -> Duration:
 
 def timestamp_text(time: Timestamp) -> str:
     fraction = f".{time.nanoseconds % SECOND:09}".rstrip("0").rstrip(".")
-    return f"{_datetime(time).replace(tzinfo=None).isoformat(timespec='seconds')}{fraction}Z"
+    text = _datetime(time).astimezone(timezone(time.offset)).isoformat(timespec="seconds")
+    return f"{text[:-6]}{fraction}{text[-6:] if time.offset else 'Z'}"
 
 
 def duration_text(duration: Duration) -> str:
@@ -91,12 +94,16 @@ def duration_text(duration: Duration) -> str:
 
 def add(left: Timestamp | Duration, right: Timestamp | Duration) -> Timestamp | Duration:
     total = left.nanoseconds + right.nanoseconds
-    return Duration(to_int(total)) if type(left) is type(right) else to_timestamp(total)
+    for operand in (left, right):
+        if isinstance(operand, Timestamp):
+            return to_timestamp(total, operand.offset)
+    return Duration(to_int(total))
 
 
 def subtract(left: Timestamp | Duration, right: Timestamp | Duration) -> Timestamp | Duration:
-    rest = left.nanoseconds - right.nanoseconds
-    return Duration(to_int(rest)) if type(left) is type(right) else to_timestamp(rest)
+    if isinstance(right, Timestamp):
+        return Duration(to_int(left.nanoseconds - right.nanoseconds))
+    return add(left, Duration(-right.nanoseconds))
 
 
 def whole_units(getter: str, duration: Duration) -> int:

@@ -6,14 +6,15 @@ type compares it exactly: Python's `True` is an `int`, and CEL's is not.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import Enum
 from typing import Any
 
 from trimtab.formats.regex import Regex
 
 # About a tenth of a second.
-MAX_COST = 200_000
+MAX_COST = 100_000
 _CHARACTERS_PER_UNIT = 64
 
 
@@ -56,6 +57,8 @@ class Uint(int):
 @dataclass(frozen=True, slots=True, order=True)
 class Timestamp:
     nanoseconds: int
+    # The offset from UTC that it was written with, which shows only in `string()`.
+    offset: timedelta = field(default=timedelta(0), compare=False)
 
 
 @dataclass(frozen=True, slots=True, order=True)
