@@ -1,0 +1,1 @@
+"""From a directory of a tree to the text that the real kustomize prints for it."""

@@ -1,0 +1,211 @@
+"""Post-build substitution, one object at a time.
+
+Flux substitutes in the text that kustomize prints, and parses the result. Repositories depend on
+that: `replicas: ${n}` must become a number, so the author's quotes cannot be kept. We do the same
+on the same text, and explain the surprises that follow from it.
+"""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trimtab.api.kustomizations import GROUP
+from trimtab.api.meta import Json, Ref
+from trimtab.formats import envsubst, yaml
+from trimtab.problem import Problem, ProblemError
+from trimtab.render.kustomize.fields import Path, dotted
+from trimtab.render.kustomize.origins import Origins, identity, strings
+
+OPT_OUT = f"{GROUP}/substitute"
+
+_ESCAPE_FIX = f"to keep it as text, write $${{...}} or annotate the object {OPT_OUT}: disabled"
+_EXPRESSION = re.compile(r"\$\{[^}\n]{0,60}\}?")
+_NAME = re.compile(r"\$\{#?\w*")
+_WORKLOAD_VERSIONS = ("v1", "apps/v1", "batch/v1")
+
+
+@dataclass(frozen=True, slots=True)
+class Variables:
+    values: Mapping[str, str] = field(repr=False)
+    secret: frozenset[str]
+    origins: Mapping[str, str]
+
+    @property
+    def invalid_names(self) -> list[str]:
+        return sorted(name for name in self.values if not (name.isidentifier() and name.isascii()))
+
+    def origin_of(self, name: str) -> str:
+        return self.origins.get(name, "spec.postBuild")
+
+
+def quoting_fix(expression: str) -> str:
+    quote = '${quote:="}'
+    return f"quotes in the file are lost before substitution; write {quote}{expression}{quote}"
+
+
+class Substitution:
+    """Remembers which variables it looked up, and which secret text it produced."""
+
+    def __init__(self, variables: Variables, origins: Origins, decrypted: frozenset[str]) -> None:
+        self._variables, self._origins, self._decrypted = variables, origins, decrypted
+        self._invalid_names = variables.invalid_names
+        self.looked_up: set[str] = set()
+        self.secrets: set[str] = set()
+
+    def apply(self, obj: Json, text: str) -> Any:
+        """`text` is the object as kustomize prints it."""
+        if "$" not in text and not self._invalid_names:
+            return obj
+        if _opts_out(obj):
+            return obj
+        if self._invalid_names:
+            raise ProblemError(self._invalid_name(self._invalid_names[0]))
+        try:
+            substituted, expansions = envsubst.substitute(text, self._variables.values)
+        except envsubst.SubstitutionError as error:
+            raise ProblemError(self._failed(error, obj, text)) from None
+        for each in expansions:
+            self.looked_up |= each.names
+            if secret := each.names & self._variables.secret:
+                self.secrets |= {each.value, *(self._variables.values[name] for name in secret)}
+        if substituted == text:
+            return obj
+        try:
+            result = yaml.load(substituted)
+        except ProblemError as error:
+            raise ProblemError(self._broke_yaml(error.problem, obj)) from None
+        if problem := next(self._retyped(obj, result), None):
+            raise ProblemError(problem)
+        return result
+
+    def _invalid_name(self, name: str) -> Problem:
+        return Problem(
+            "variable-name-invalid",
+            f"'{name}' var name is invalid: the key in {self._variables.origin_of(name)} may hold "
+            "only letters, digits and _ (no hyphens or dots), and must not start with a digit",
+            f"rename it to {re.sub(r'^(?=[0-9])|[^A-Za-z0-9]', '_', name)}, even if it is unused",
+        )
+
+    def _failed(self, error: envsubst.SubstitutionError, obj: Json, text: str) -> Problem:
+        ref = identity(obj)
+        start = _matched(_NAME, text, error.offset)
+        path, value = self._first_field(obj, envsubst.SubstitutionError) or ((), "")
+        where = f"{ref}, at {dotted(path)}" if path else str(ref)
+        if self._was_decrypted(start):
+            problem = Problem(
+                "substitution-invalid",
+                f"a decrypted value holds a ${{ that cannot be substituted, in {where}",
+                f"define the variable; {_ESCAPE_FIX}",
+            )
+            return self._origins.place(problem, ref, *path)
+        if isinstance(error, envsubst.UndefinedVariableError):
+            near = difflib.get_close_matches(error.name, list(self._variables.values), n=1)
+            near += [name for name in self._variables.values if name.lower() == error.name.lower()]
+            define = f"did you mean {near[-1]}? Otherwise define" if near else "define"
+            problem = Problem(
+                "variable-undefined",
+                f'variable not set (strict mode): "{error.name}", in {where}',
+                f"{define} it in spec.postBuild or give a default, ${{{error.name}:=value}}; "
+                + _ESCAPE_FIX,
+            )
+        else:
+            expression = _matched(_EXPRESSION, text, error.offset)
+            hyphen = expression[len(start) :].startswith("-")
+            problem = Problem(
+                "substitution-invalid",
+                f"cannot substitute {expression} in {where}: "
+                + ("hyphens are not allowed in a variable's name" if hyphen else error.reason),
+                f"use _ in the name, or :- for a default; {_ESCAPE_FIX}" if hyphen else _ESCAPE_FIX,
+            )
+            start = expression if expression in value else start
+        return self._origins.place_text(problem, ref, start, *path)
+
+    def _broke_yaml(self, cause: Problem, obj: Json) -> Problem:
+        ref = identity(obj)
+        path, value = self._first_field(obj, ProblemError) or ((), "")
+        expression = self._describe(value)
+        problem = Problem(
+            "substitution-breaks-yaml",
+            f"the value of {expression} breaks {dotted(path) or 'the text'} in {ref}: "
+            + cause.message,
+            quoting_fix(expression) + " around the whole value, or put it in a | block",
+        )
+        return self._place(problem, ref, value, path)
+
+    def _retyped(self, before: Json, after: Any) -> Iterator[Problem]:
+        """The API server would refuse these too, but it cannot know the variable."""
+        for path, value in strings(before):
+            if "${" in value and _must_be_text(before, path):
+                became = _at(after, path)
+                if became is not None and not isinstance(became, str):
+                    ref, expression = identity(before), self._describe(value)
+                    problem = Problem(
+                        "variable-not-string",
+                        f"{expression} makes {dotted(path)} in {ref} {_type_name(became)}, "
+                        "but it must be a string",
+                        quoting_fix(expression),
+                    )
+                    yield self._place(problem, ref, value, path)
+
+    def _first_field(self, obj: Json, failure: type[Exception]) -> tuple[Path, str] | None:
+        """The first string that fails in the same way when it stands alone."""
+        for path, value in strings(obj):
+            if "${" in value:
+                try:
+                    text = yaml.dump_all([{"key": value}])
+                    yaml.load(envsubst.substitute(text, self._variables.values)[0])
+                except (envsubst.SubstitutionError, ProblemError) as error:
+                    if isinstance(error, failure):
+                        return path, value
+        return None
+
+    def _describe(self, value: str) -> str:
+        expressions = list(dict.fromkeys(_EXPRESSION.findall(value)))
+        if not expressions or any(map(self._was_decrypted, expressions)):
+            return "${...}"
+        return "".join(expressions[:4])
+
+    def _place(self, problem: Problem, ref: Ref, value: str, path: Path) -> Problem:
+        if found := _NAME.search(value):
+            return self._origins.place_text(problem, ref, found[0], *path)
+        return self._origins.place(problem, ref)
+
+    def _was_decrypted(self, expression: str) -> bool:
+        """Then it may be no variable at all, but a part of a password."""
+        start = _matched(_NAME, expression, 0)
+        return any(start in secret for secret in self._decrypted)
+
+
+def _opts_out(obj: Json) -> bool:
+    marks = (_at(obj, ("metadata", name, OPT_OUT)) for name in ("labels", "annotations"))
+    return "disabled" in marks
+
+
+def _must_be_text(obj: Json, path: Path) -> bool:
+    match path:
+        case ("data" | "stringData", str()):
+            return obj.get("apiVersion") == "v1" and obj.get("kind") in ("ConfigMap", "Secret")
+        case ("spec", *_, "containers" | "initContainers", int(), "env", int(), "value"):
+            return obj.get("apiVersion") in _WORKLOAD_VERSIONS
+    return False
+
+
+def _at(value: Any, path: Path) -> Any:
+    try:
+        for step in path:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def _type_name(value: Any) -> str:
+    names = {bool: "a boolean", dict: "a mapping", list: "a list"}
+    return names.get(type(value), "a number")
+
+
+def _matched(pattern: re.Pattern[str], text: str, offset: int) -> str:
+    found = pattern.match(text, offset)
+    return found[0] if found else "${"
