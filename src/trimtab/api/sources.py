@@ -1,5 +1,6 @@
 """source.toolkit.fluxcd.io: where manifests come from."""
 
+from collections.abc import Callable, Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -21,6 +22,7 @@ from trimtab.api.meta import (
     obsolete,
     rules,
 )
+from trimtab.problem import Problem
 
 GROUP = "source.toolkit.fluxcd.io"
 
@@ -137,3 +139,39 @@ GIT_REPOSITORY_KIND = ServedKind(
     categories=("all", "fluxcd", "fluxcd-sources"),
     columns=(Column("URL", ".spec.url"), AGE_COLUMN, *READY_COLUMNS),
 )
+
+
+def unsupported_in(spec: GitRepositorySpec) -> Problem | None:
+    """What the spec asks for that Trimtab cannot do, and must not go on without."""
+    if spec.verify:
+        return Problem(
+            "git-verify-unsupported",
+            "spec.verify asks for signature verification, which Trimtab does not do,"
+            " so nothing is delivered from this repository",
+            "remove spec.verify, or leave this source to Flux's source-controller",
+        )
+    if spec.provider in ("aws", "azure"):
+        return Problem(
+            "git-provider-unsupported",
+            f"spec.provider '{spec.provider}' asks for cloud workload identity,"
+            " which Trimtab does not do",
+            "remove spec.provider, and point spec.secretRef at a Secret with a token or an SSH key",
+        )
+    return None
+
+
+def include_cycle(name: str, includes_of: Callable[[str], Iterable[str]]) -> Problem | None:
+    """The shortest way in which a repository includes itself."""
+    paths, seen = [[name]], {name}
+    for path in paths:
+        for included in includes_of(path[-1]):
+            if included == name:
+                return Problem(
+                    "git-include-cycle",
+                    f"the repositories include each other: {' -> '.join([*path, name])}",
+                    "remove one of these entries from spec.include",
+                )
+            if included not in seen:
+                seen.add(included)
+                paths.append([*path, included])
+    return None

@@ -1,0 +1,1 @@
+"""Git remotes and working trees, read through the git program."""

@@ -1,0 +1,93 @@
+"""Turns what Git, curl and OpenSSH print into a cause and a fix."""
+
+import re
+
+from trimtab.fetch.git.address import Address
+from trimtab.fetch.proxy import Proxy
+from trimtab.problem import Problem
+
+_MAX_DETAIL = 400
+
+_BOILERPLATE = re.compile(
+    r"Could not read from remote|Please make sure you have|and the repository exists|^@|^hint:"
+)
+_PREFIX = re.compile(r"^(?:fatal|error|ssh): (?:unable to access '[^']*': )?")
+
+
+def explain(stderr: str, address: Address, *, logged_in: bool, proxy: Proxy | None) -> Problem:
+    def says(pattern: str) -> bool:
+        return re.search(pattern, stderr, re.IGNORECASE) is not None
+
+    detail = detail_of(stderr)
+    if (
+        proxy
+        and address.scheme != "ssh"
+        and says(r"proxy|SOCKS|(?-i:CONNECT)|connect to|error: 407")
+    ):
+        return proxy.failure(detail)
+    if says("Host key verification failed"):
+        changed = says("IDENTIFICATION HAS CHANGED|REVOKED")
+        cause = "differs from the one in" if changed else "is not in"
+        return Problem(
+            "git-host-key-unknown",
+            f"the host key of {address.authority} {cause} the Secret's 'known_hosts'",
+            f"check what `ssh-keyscan -p {address.port} {address.host}` prints against the"
+            " server's published fingerprints, and store it as 'known_hosts'",
+        )
+    if says(r"Permission denied \("):
+        return Problem(
+            "git-ssh-key-refused",
+            f"'{address}' refused the SSH key",
+            "add the public key to the repository as a deploy key, and check the address's user",
+        )
+    if says(r"could not read (Username|Password)|Authentication failed|error: 40[13]"):
+        if logged_in:
+            return Problem(
+                "git-credentials-refused",
+                f"authentication failed: '{address}' refused the credentials",
+                "check that the Secret's password or token is current and may read the repository",
+            )
+        return Problem(
+            "git-credentials-required",
+            f"authentication required: '{address}' is private or does not exist",
+            "check the address, or point spec.secretRef at a Secret with 'username' and"
+            " 'password'; credentials go only to the host in spec.url",
+        )
+    if says(
+        r"repository .*not found|not appear to be a git repo|error: 404|not valid: |dumb http"
+        r"|could not be found|TF401019"
+    ):
+        return Problem(
+            "git-repository-missing",
+            f"repository not found: '{address}' is not a Git repository",
+            "check the address; a private repository looks the same to an account without access",
+        )
+    if says(r"certificate|\bSSL|\bTLS|gnutls"):
+        return Problem(
+            "git-tls-failed",
+            f"cannot make a TLS connection to {address.authority}: {detail}",
+            "put a private CA's certificate in the Secret's 'ca.crt', and a client certificate,"
+            " if the server wants one, in 'tls.crt' and 'tls.key'",
+        )
+    if says(
+        r"resolve host|connect to|Connection (refused|reset|closed|timed out)|Empty reply"
+        r"|error: (5\d\d|429)|hung up|early EOF|RPC failed"
+    ):
+        return Problem(
+            "git-remote-unreachable",
+            f"cannot reach '{address}': {detail}",
+            "check the address, and that the server is up and reachable from the controller",
+        )
+    return Problem(
+        "git-operation-failed",
+        f"git failed on '{address}': {detail}",
+        "run `git clone` on that address with the same credentials to see more",
+    )
+
+
+def detail_of(stderr: str) -> str:
+    lines = (_PREFIX.sub("", line.strip()).rstrip(".") for line in stderr.splitlines())
+    text = "; ".join(line for line in lines if line and not _BOILERPLATE.search(line))
+    # A time would make each retry's message, and so its event, a new one.
+    text = re.sub(r" after \d+ ms", "", text)
+    return "".join(filter(str.isprintable, text))[:_MAX_DETAIL] or "no reason was given"

@@ -1,0 +1,236 @@
+"""Trades a GitHub App's private key for an installation token, and keeps it until near expiry."""
+
+import asyncio
+import base64
+import json
+import ssl
+import time
+from collections import OrderedDict
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote
+
+from trimtab.fetch.git.address import Address
+from trimtab.fetch.git.credentials import Credentials
+from trimtab.fetch.git.https import add_to_context
+from trimtab.fetch.git.remote import Remote, require_loopback
+from trimtab.fetch.proxy import Proxy, forwarded
+from trimtab.fetch.text import clean_lines, clean_value
+from trimtab.problem import Problem, ProblemError
+
+APP_ID_KEY = "githubAppID"
+TOKEN_USER = "x-access-token"
+
+_PUBLIC_API = "https://api.github.com"
+_RENEW_SECONDS = 600
+_MAX_TOKENS = 1000
+_MAX_ANSWER_BYTES = 8 << 20
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class App:
+    id: str
+    installation_id: str
+    owner: str
+    private_key: bytes
+    api: Address
+
+    @classmethod
+    def from_secret(cls, data: Mapping[str, bytes]) -> Self:
+        def value(key: str) -> str:
+            return clean_value(data.get(key, b"")).strip()
+
+        app_id, installation = value(APP_ID_KEY), value("githubAppInstallationID")
+        owner, key = value("githubAppInstallationOwner"), data.get("githubAppPrivateKey")
+        if not (app_id and key):
+            raise _invalid(f"needs '{APP_ID_KEY}' and 'githubAppPrivateKey'")
+        if bool(installation) == bool(owner):
+            raise _invalid(
+                "needs one of 'githubAppInstallationID' and 'githubAppInstallationOwner'"
+            )
+        try:
+            api = Address.parse(value("githubAppBaseURL") or _PUBLIC_API)
+        except ProblemError:
+            api = None
+        if api is None or api.scheme == "ssh":
+            raise _invalid("has a 'githubAppBaseURL' that is not like https://HOST/api/v3")
+        return cls(app_id, installation, owner, clean_lines(key), api)
+
+
+class _Token(NamedTuple):
+    value: str
+    expires: float
+
+
+class Tokens:
+    """Keyed by the whole App, its key included, so knowing an App's ID borrows nobody's token."""
+
+    def __init__(self) -> None:
+        self._tokens: OrderedDict[App, _Token] = OrderedDict()
+
+    async def log_in(self, app: App, remote: Remote) -> Credentials:
+        token = self._tokens.get(app)
+        if token is None or token.expires - time.time() < _RENEW_SECONDS:
+            token = self._tokens[app] = await _request_token(app, remote)
+            while len(self._tokens) > _MAX_TOKENS:
+                self._tokens.popitem(last=False)
+        return replace(
+            remote.credentials, username=TOKEN_USER, password=token.value, bearer_token=""
+        )
+
+    def forget(self, app: App) -> None:
+        """For a token that was revoked before its time."""
+        self._tokens.pop(app, None)
+
+
+async def _request_token(app: App, remote: Remote) -> _Token:
+    if remote.offline:
+        require_loopback(app.api.host, f"GitHub's API at {app.api}")
+    api = _Api(
+        app.api,
+        await asyncio.to_thread(_signed_claim, app),
+        await asyncio.to_thread(_tls_context, remote.credentials),
+        remote.proxy or Proxy.from_environment(app.api.scheme, app.api.authority),
+    )
+    try:
+        async with asyncio.timeout(remote.seconds):
+            installation = quote(app.installation_id or await _installation(api, app), safe="")
+            status, answer = await api.call(
+                "POST", f"/app/installations/{installation}/access_tokens"
+            )
+    except TimeoutError:
+        raise api.unreachable("it did not answer in time") from None
+    if status not in (200, 201):
+        raise _refused(app, f"a token for installation {installation}", status, answer)
+    try:
+        return _Token(
+            str(answer["token"]), datetime.fromisoformat(answer["expires_at"]).timestamp()
+        )
+    except (KeyError, TypeError, ValueError):
+        raise api.unreachable("its answer holds no token") from None
+
+
+async def _installation(api: "_Api", app: App) -> str:
+    for accounts in ("orgs", "users"):
+        status, answer = await api.call("GET", f"/{accounts}/{quote(app.owner, '')}/installation")
+        if status == 200 and "id" in answer:
+            return str(answer["id"])
+    raise _refused(app, f"its installation for '{app.owner}'", status, answer)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class _Api:
+    address: Address
+    claim: str
+    tls: ssl.SSLContext
+    proxy: Proxy | None
+
+    async def call(self, method: str, path: str) -> tuple[int, dict[str, Any]]:
+        import aiohttp
+
+        address, proxy = self.address, self.proxy
+        headers = {
+            "Host": address.authority,
+            "Accept": "application/vnd.github+json",
+            "Authorization": f"Bearer {self.claim}",
+        }
+        try:
+            async with AsyncExitStack() as stack:
+                if proxy and proxy.is_socks:
+                    tunnel = forwarded(proxy, address.host, address.port)
+                    port = await stack.enter_async_context(tunnel)
+                    address, proxy = replace(address, host="127.0.0.1", written_port=port), None
+                session = await stack.enter_async_context(aiohttp.ClientSession())
+                response = await session.request(
+                    method,
+                    str(address).rstrip("/") + path,
+                    headers=headers,
+                    ssl=self.tls,
+                    server_hostname=self.address.host if address.scheme == "https" else None,
+                    proxy=proxy.url if proxy else None,
+                    allow_redirects=False,
+                )
+                stack.callback(response.close)
+                body = b""
+                while len(body) < _MAX_ANSWER_BYTES and (more := await response.content.readany()):
+                    body += more
+        except aiohttp.ClientHttpProxyError as error:
+            raise self.unreachable(f"the proxy answered {error.status}") from None
+        except aiohttp.ClientSSLError:
+            raise self.unreachable("its certificate is not trusted, or TLS failed") from None
+        except (aiohttp.ClientError, ValueError):
+            raise self.unreachable("the connection failed") from None
+        return response.status, _json_object(body)
+
+    def unreachable(self, cause: str) -> ProblemError:
+        return ProblemError(
+            Problem(
+                "github-api-unreachable",
+                f"cannot use GitHub's API at {self.address}: {cause}",
+                "check the Secret's 'githubAppBaseURL' (https://HOST/api/v3 for GitHub"
+                " Enterprise Server) and 'ca.crt', and the proxy",
+            )
+        )
+
+
+def _json_object(body: bytes) -> dict[str, Any]:
+    try:
+        answer = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def _tls_context(credentials: Credentials) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    # Python 3.13 demands extensions that private CAs often lack, and that Git does not ask for.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    add_to_context(context, credentials)
+    return context
+
+
+def _signed_claim(app: App) -> str:
+    """A JSON Web Token, dated back in case our clock is ahead of GitHub's."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import padding, rsa
+
+    try:
+        key = serialization.load_pem_private_key(app.private_key, None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, rsa.RSAPrivateKey):
+        raise _invalid("has a 'githubAppPrivateKey' that is not an RSA private key in PEM")
+    now = int(time.time())
+    parts = [{"alg": "RS256", "typ": "JWT"}, {"iat": now - 60, "exp": now + 300, "iss": app.id}]
+    signed = b".".join(_base64(json.dumps(part).encode()) for part in parts)
+    return (signed + b"." + _base64(key.sign(signed, padding.PKCS1v15(), hashes.SHA256()))).decode()
+
+
+def _base64(data: bytes) -> bytes:
+    return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+
+def _invalid(cause: str) -> ProblemError:
+    return ProblemError(
+        Problem(
+            "github-app-invalid",
+            f"the GitHub App's Secret {cause}",
+            "write the Secret with `flux create secret githubapp`, or correct that key",
+        )
+    )
+
+
+def _refused(app: App, wanted: str, status: int, answer: Mapping[str, Any]) -> ProblemError:
+    said = f"{status} {str(answer.get('message', ''))[:200]}".strip()
+    return ProblemError(
+        Problem(
+            "github-app-refused",
+            f"GitHub did not give App {app.id} {wanted}: {said}",
+            "check the App's ID and private key, that it is installed for the repository's"
+            " owner, and that 'githubAppBaseURL' ends in /api/v3 for GitHub Enterprise Server",
+        )
+    )
