@@ -17,11 +17,11 @@ from trimtab.render.sops.document import (
 _STEP = re.compile(r"__(map|list)_")
 _DEFAULT_SECTION = "DEFAULT"
 _INI_LINE = re.compile(
-    r'''[ \t]*(?:
+    r'''[ \t]*+(?:
         (?P<comment>[#;].*)
       | \[(?P<section>.+)\][ \t]*
-      | (?P<key>`[^`\n]+`|"""[^\n]+?"""|[^=:\n]+)[ \t]*[=:][ \t]*
-        (?:"""(?P<long>(?s:.*?))"""[ \t]*|(?P<value>.*))
+      | (?P<key>`[^`\n]+`|"""[^\n]+?"""|[^=:\n]++)[ \t]*+[=:][ \t]*+
+        (?:"""(?P<long>(?s:.*?))""".*|(?P<value>.*))
     )?(?:\n|\Z)''',
     re.VERBOSE,
 )

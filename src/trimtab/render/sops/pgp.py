@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_ARMOUR = re.compile(r"-----BEGIN PGP [A-Z]+ KEY BLOCK-----(.*?)-----END PGP", re.DOTALL)
+_ARMOUR = re.compile(r"-----BEGIN PGP [A-Z]+ KEY BLOCK-----((?:[^-]|-(?!----))*+)-----END PGP")
 _SECRET_KEY, _PUBLIC_KEY = 5, 6
 # The public part of a key, by algorithm: "n" is a number, and "s" a short string.
 _PUBLIC_FIELDS = {1: "nn", 2: "nn", 3: "nn", 16: "nnn", 17: "nnnn", 18: "sns", 19: "sn", 22: "sn"}

@@ -6,7 +6,6 @@ home, sees only the credentials for the services that the file names, and answer
 """
 
 import asyncio
-import base64
 import json
 import re
 import tempfile
@@ -143,7 +142,7 @@ def _furnish(home: Path, services: set[str], keyring: Keyring) -> dict[str, str]
     for kind in services & keyring.credentials.keys():
         variables |= keyring.credentials[kind].variables
         for variable, content in keyring.credentials[kind].files.items():
-            (home / variable).write_text(content)
+            (home / variable).write_bytes(content.encode())
             variables[variable] = str(home / variable)
     return variables
 
