@@ -43,7 +43,14 @@ _UNSET_WHEN_BLANK = _words("""
     value subPath subPathExpr medium hostIP host scheme
     volumeName storageClassName persistentVolumeReclaimPolicy caBundle description
 """)
-# Where a name from those lists is a choice after all: the field above it, and the name.
+# These pair a name with the field above it.
+_UNSET_WHEN_BLANK_IN = {
+    ("httpGet", "path"),
+    ("ports", "name"),
+    ("port", "name"),
+    ("secret", "secretName"),
+}
+# Where a name from those lists is a choice after all.
 _DELIBERATE = {
     ("csi", "readOnly"),
     ("azureDisk", "readOnly"),
@@ -146,7 +153,7 @@ def means_unset(path: FieldPath, name: str, empty: Any) -> bool:
         # On a claim it means "no class", where leaving it out means the default one.
         return path[0] == "PersistentVolume"
     if empty == "":
-        return name in _UNSET_WHEN_BLANK
+        return name in _UNSET_WHEN_BLANK or (_field_above(path), name) in _UNSET_WHEN_BLANK_IN
     return name in (_UNSET_WHEN_FALSE if empty is False else _UNSET_WHEN_ZERO)
 
 
