@@ -156,7 +156,9 @@ class Session:
         try:
             await remote.fetch(objects.path, refspecs, depth=depth, max_bytes=room)
         except ProblemError as error:
-            if error.problem.code in ("process-file-limit", "process-memory-limit"):
+            # Git does not always say that the kernel stopped it, but the unfinished file shows.
+            filled = objects.downloaded_bytes() - before >= room
+            if filled or error.problem.code in ("process-file-limit", "process-memory-limit"):
                 raise self._limits.too_large(f"the download of {self._subject}") from None
             raise
         self._downloaded += objects.downloaded_bytes() - before

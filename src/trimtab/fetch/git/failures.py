@@ -69,15 +69,20 @@ def explain(stderr: str, address: Address, *, logged_in: bool, proxy: Proxy | No
             "put a private CA's certificate in the Secret's 'ca.crt', and a client certificate,"
             " if the server wants one, in 'tls.crt' and 'tls.key'",
         )
+    if says(r"getpeername|(Recv|Send) failure|Empty reply|Connection reset") and (
+        address.scheme == "https"
+    ):
+        # Under TLS 1.3 this is also all that a client learns of a certificate that was wanted.
+        return _unreachable(
+            address,
+            "it hung up",
+            "; it may also want a client certificate, in 'tls.crt' and 'tls.key'",
+        )
     if says(
         r"resolve host|connect to|Connection (refused|reset|closed|timed out)|Empty reply"
         r"|error: (5\d\d|429)|hung up|early EOF|RPC failed"
     ):
-        return Problem(
-            "git-remote-unreachable",
-            f"cannot reach '{address}': {detail}",
-            "check the address, and that the server is up and reachable from the controller",
-        )
+        return _unreachable(address, detail)
     return Problem(
         "git-operation-failed",
         f"git failed on '{address}': {detail}",
@@ -91,3 +96,11 @@ def detail_of(stderr: str) -> str:
     # A time would make each retry's message, and so its event, a new one.
     text = re.sub(r" after \d+ ms", "", text)
     return "".join(filter(str.isprintable, text))[:_MAX_DETAIL] or "no reason was given"
+
+
+def _unreachable(address: Address, cause: str, hint: str = "") -> Problem:
+    return Problem(
+        "git-remote-unreachable",
+        f"cannot reach '{address}': {cause}",
+        f"check the address, and that the server is up and reachable from the controller{hint}",
+    )

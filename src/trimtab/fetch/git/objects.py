@@ -96,7 +96,7 @@ class Objects:
         }
 
     def downloaded_bytes(self) -> int:
-        return sum(pack.stat().st_size for pack in self.path.glob("objects/pack/*.pack"))
+        return sum(pack.stat().st_size for pack in self.path.glob("objects/pack/*"))
 
     async def _run(
         self, arguments: Sequence[str], *, stdin: bytes = b"", room: int = _BATCH_BYTES
