@@ -35,6 +35,8 @@ _BUILD_FIELDS = (
     *("patches", "patches_strategic_merge", "patches_json6902"),
     *("components", "ignore_missing_components", "build_metadata"),
 )
+# The timeout defaults to nearly the interval, and one build must not hold a core for hours.
+_LONGEST_DEFAULT_BUILD_SECONDS = 300
 _SEPARATOR = re.compile(r"^---\n", re.MULTILINE)
 
 
@@ -190,7 +192,10 @@ class _Render:
         return (self._decryption.secrets | substituted) - {""}
 
     async def _build(self, decrypted: Mapping[str, bytes]) -> bytes:
-        completed = await build(self._plan, self._tree, decrypted, self._spec.timeout_seconds)
+        seconds = self._spec.timeout_seconds
+        if not self._spec.timeout:
+            seconds = min(seconds, _LONGEST_DEFAULT_BUILD_SECONDS)
+        completed = await build(self._plan, self._tree, decrypted, seconds)
         if completed.returncode != 0:
             problem = await asyncio.to_thread(
                 explain, completed.stderr, self._plan, self._origins, confidential=bool(decrypted)

@@ -104,7 +104,7 @@ async def test_the_spec_goes_onto_the_top_file():
 
 async def test_sloppy_input_is_forgiven_with_warnings():
     top = "Resources: [web.yaml, c.yaml]\nnamespce: x\nimages: []\n"
-    top += "images:\n- {name: web, newTag: 1.10}"
+    top += "images:\n- {name: web, newTag: 1.10}\n---\nkind: Namespace"
     labelled = config_map("c", metadata="labels: {app: web, version: 2}")
     result = await rendered({"kustomization.yaml": top, "web.yaml": DEPLOYMENT, "c.yaml": labelled})
     web, labelled = result.objects()
@@ -114,6 +114,7 @@ async def test_sloppy_input_is_forgiven_with_warnings():
         ("kustomization-field-unknown", "kustomization.yaml:2", "warning"),
         ("kustomization-key-repeated", "kustomization.yaml:4", "warning"),
         ("kustomization-value-unquoted", "kustomization.yaml:5", "warning"),
+        ("kustomization-document-ignored", "kustomization.yaml:7", "warning"),
         ("metadata-dropped", "c.yaml:4", "warning"),
     }
 
@@ -141,7 +142,8 @@ EVERY_REFERENCE = {
     "app/c.env": "C=3\n",
     "app/json.yaml": "- {op: add, path: /data/json, value: patched}\n",
     "app/plugin.yaml": "- {op: add, path: /data/plugin, value: patched}\n",
-    "app/replace.yaml": "source: {name: two}\ntargets: [{select: {name: one}, fieldPaths: [data.a]}]\n",
+    "app/replace.yaml": "source: {name: two}\n"
+    "targets: [{select: {name: one}, fieldPaths: [data.a]}]\n",
     "plugins/patch.yaml": "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\n"
     "path: plugin.yaml\ntarget: {name: one}\n",
     "base/kustomization.yml": "resources:\n- both.yaml\n",
@@ -161,9 +163,10 @@ async def test_every_kind_of_reference_is_planned():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-async def test_files_saved_on_windows_give_the_same_objects(encoding):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+async def test_files_give_the_same_objects_however_they_were_saved(encoding, newline):
     saved = {
-        path: text.replace("\n", "\r\n").encode(encoding) if isinstance(text, str) else text
+        path: text.replace("\n", newline).encode(encoding) if isinstance(text, str) else text
         for path, text in EVERY_REFERENCE.items()
     }
     assert await objects(saved, {"path": "app"}) == await objects(EVERY_REFERENCE, {"path": "app"})

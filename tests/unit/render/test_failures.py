@@ -59,10 +59,18 @@ CASES = {
         nested("resources: [a.yaml]", a=A) | {K: "resources:\n- base\n- base/a.yaml"},
         "object-duplicate", "base/a.yaml:1",
         f"(listed at base/{K}:1, listed at {K}:2) and from base/a.yaml:1 (listed at {K}:3)"),
-    "anything else": (
+    "pointer": (
         nested("resources: [a.yaml]\npatches:\n- target: {name: a}\n"
                "  patch: '- {op: remove, path: /x}'", a=A),
-        "build-failed", f"base/{K}", "kustomize build failed: error in remove for path"),
+        "patch-invalid", f"base/{K}:4", "does not fit its target at /x"),
+    "operation": (
+        nested("resources: [a.yaml]\npatches: [{path: p.yaml, target: {name: a}}]", a=A,
+               p="- {op: remove, path: /data}\n- {op: delete, path: /x}"),
+        "patch-invalid", "base/p.yaml:2", "remove, replace"),
+    "separator": (nested("resources: [a.yaml]", a=f"{A}--- {{}}\n"),
+                  "build-failed", "base/a.yaml", "failed: invalid document separator"),
+    "anything else": (nested("configMapGenerator: [{literals: [a=b]}]"),
+                      "build-failed", f"base/{K}", "failed: a configmap must have a name"),
     "helm": (nested("helmCharts: [{name: a}]"),
              "helm-inflation-disabled", f"base/{K}:1", "HelmRelease"),
     "plugin": ({K: "generators: [g.yaml]", "g.yaml": "apiVersion: viaduct.ai/v1\nkind: ksops"},

@@ -16,6 +16,7 @@ TEMPLATE_FIX = (
 )
 
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile(r"(?:^[ -]*|:)\xa0")
 _QUOTE_FIX = "quote a value that holds ': ' or starts with one of @ ` % * & ! | > [ {"
 _FIXES = {
     "mapping values are not allowed": "check this line's indentation, and that the line above "
@@ -75,14 +76,18 @@ def syntax_problem(error: MarkedYAMLError, text: str, file: str) -> Problem:
 
     cause = error.problem or "it cannot be parsed"
     mark = (cause.startswith(_BLAMES_CONTEXT) and error.context_mark) or error.problem_mark
-    lines = text.rstrip().split("\n")
+    lines = re.split(r"\r\n?|\n", text.rstrip())
     number = min(mark.line + 1 if mark else 1, len(lines))
     content = lines[number - 1]
     indentation = content[: len(content) - len(content.lstrip())]
     if "\t" in indentation or "tab character" in cause:
         return invalid("a tab is used for indentation", "indent with spaces", file, number)
-    if "\xa0" in indentation:
-        return invalid("a no-break space is used for indentation", "retype it", file, number)
+    # One after a colon hides the key, which shows only on the next line.
+    for suspect in range(max(number - 1, 1), number + 1):
+        if _NO_BREAK_SPACE.search(lines[suspect - 1]):
+            return invalid("a no-break space stands for a space", "retype it", file, suspect)
+    if content.startswith("```"):
+        return invalid("it holds a Markdown code fence", "remove the line", file, number)
     if "{{" in content:
         return invalid(cause, TEMPLATE_FIX, file, number)
     fix = next((fix for symptom, fix in _FIXES.items() if symptom in cause), _QUOTE_FIX)

@@ -7,7 +7,6 @@ start of the document, when it gives one at all. So after a failure we read the 
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from trimtab.api.meta import Ref
@@ -15,7 +14,7 @@ from trimtab.formats import yaml
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.kustomize.fields import Path
 from trimtab.render.kustomize.origins import Declaration, Origins, identity
-from trimtab.render.kustomize.paths import without_credentials
+from trimtab.render.kustomize.paths import join, without_credentials
 from trimtab.render.kustomize.plan import Mention, Plan
 from trimtab.render.kustomize.references import Use
 
@@ -39,6 +38,16 @@ _NOISE = re.compile(
     re.DOTALL,
 )
 _CONFIGURATION = re.compile(r"trouble configuring builtin \w+ with config: `.*`: ", re.DOTALL)
+# Kustomize tries each resource as a file, then as a directory, and reports both.
+_AS_A_FILE = re.compile(
+    r"accumulation err='\w+ resources from '(?P<file>[^']*)': (?P<cause>.*)': "
+    r"must build at directory",
+    re.DOTALL,
+)
+_POINTER = re.compile(
+    r"(?:doc is missing (?:path|key): |error in \w+ for path: |testing value )\W*?(/[^\s:'\"\\]*)"
+)
+_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 _GIT_SAID = re.compile(r"(?:fatal|ssh): [^\n]*")
 # Where kustomize may begin to quote a file.
 _QUOTATION = re.compile(r"""[\[{"'`\n]""")
@@ -53,7 +62,7 @@ def explain(stderr: str, plan: Plan, origins: Origins, *, confidential: bool) ->
         problem = _unmatched_patch(_ref(found), origins)
     else:
         problem = next(_flaws(plan), None)
-    problem = problem or _reduced(said, plan, confidential)
+    problem = problem or _reduced(said, plan, origins, confidential)
     scanned = _scanned(plan.mentions.get(problem.file, []))
     if scanned and problem.code.startswith(("yaml-", "manifest-")):
         return problem.within(f"failed to decode Kubernetes YAML from {problem.file}")
@@ -137,11 +146,19 @@ def _flaws(plan: Plan) -> Iterator[Problem]:
             dialect = yaml.Dialect.KUBECTL if use is Use.SETTINGS else yaml.Dialect.KUSTOMIZE
             try:
                 for document in yaml.documents(plan.contents[path], file=path, dialect=dialect):
-                    if use is Use.RESOURCE:
-                        for problem, at in _not_an_object(document.value, (), plan.mentions[path]):
-                            yield problem.at(path, document.line_of(*at))
+                    for problem, at in _in_document(
+                        document.value, use, plan.mentions.get(path, [])
+                    ):
+                        yield problem.at(path, document.line_of(*at))
             except ProblemError as error:
                 yield error.problem
+
+
+def _in_document(value: Any, use: Use, mentions: list[Mention]) -> Iterator[tuple[Problem, Path]]:
+    if use is Use.RESOURCE:
+        yield from _not_an_object(value, (), mentions)
+    elif use is Use.PATCH:
+        yield from _bad_operations(value)
 
 
 def _not_an_object(value: Any, at: Path, mentions: list[Mention]) -> Iterator[tuple[Problem, Path]]:
@@ -180,11 +197,27 @@ def _no_kind(value: Any, *, scanned: bool) -> Problem:
     return Problem("manifest-invalid", message, fix)
 
 
-def _reduced(said: str, plan: Plan, confidential: bool) -> Problem:
+def _bad_operations(patch: Any) -> Iterator[tuple[Problem, Path]]:
+    for index, entry in enumerate(patch if isinstance(patch, list) else ()):
+        if not isinstance(entry, dict) or entry.get("op") not in _OPERATIONS or "path" not in entry:
+            fix = f"give it a path, and one of {', '.join(_OPERATIONS)} as its op"
+            yield Problem("patch-invalid", "this is no JSON patch operation", fix), (index,)
+
+
+def _reduced(said: str, plan: Plan, origins: Origins, confidential: bool) -> Problem:
     *levels, innermost = _WRAPPER.split(said)
-    cause = _CONFIGURATION.sub("", _NOISE.sub("", innermost))
-    if levels and said.count("accumulateDirectory: "):
-        cause = cause.replace('\\"', '"').removesuffix('"')
+    directory = levels[-1] if levels else plan.directory
+    file = plan.kustomizations[directory].path if directory in plan.kustomizations else ""
+    if found := _AS_A_FILE.search(innermost):
+        cause, file = found["cause"], join(directory, found["file"]) or file
+    else:
+        cause = _CONFIGURATION.sub("", _NOISE.sub("", innermost))
+    if levels and "accumulateDirectory: " in said:
+        # A component's error comes as a quoted string.
+        cause = cause.replace('\\"', '"').replace("\\n", "\n").removesuffix('"')
+    # That would be a whole object, which may be a Secret.
+    cause = cause.partition(": node contents:")[0]
+
     for address, mention in plan.remotes.items():
         if address in innermost:
             reason = found[0] if (found := _GIT_SAID.search(innermost)) else cause
@@ -194,15 +227,23 @@ def _reduced(said: str, plan: Plan, confidential: bool) -> Problem:
                 "check the address and its ref; a private repository needs a source of its own",
             )
             return problem.at(mention.file, mention.line)
+    if pointer := _POINTER.search(cause):
+        problem = Problem(
+            "patch-invalid",
+            f"a JSON patch does not fit its target at {pointer[1]}",
+            "correct the path or narrow the target; add needs the parent to exist, and a / in a "
+            "key is written ~1",
+        )
+        return origins.place_inline(problem, pointer[1]).at(file)
     if confidential and (quotation := _QUOTATION.search(cause)):
         cause = f"{cause[: quotation.start()]}(the rest may quote a decrypted file)"
-    problem = Problem(
+    return Problem(
         "build-failed",
-        without_credentials(_one_line(cause)) or "kustomize ended without a word",
-        "correct the patch, generator or transformer that this is about",
+        _one_line(without_credentials(cause)) or "kustomize ended without a word",
+        "correct the manifest, patch or generator that this is about; kustomize build on the "
+        "directory prints the whole error",
+        file=file,
     )
-    file = plan.kustomizations.get(levels[-1] if levels else plan.directory)
-    return replace(problem, file=file.path) if file else problem
 
 
 def _one_line(text: str) -> str:

@@ -6,12 +6,13 @@ refuses in a nested one. So every flaw is collected here, and the caller decides
 
 import difflib
 import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from trimtab.api.meta import Json
 from trimtab.formats import yaml
-from trimtab.problem import Problem
+from trimtab.problem import Problem, ProblemError
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -118,7 +119,8 @@ class KustomizationFile:
 
 
 def read_kustomization(path: str, content: bytes) -> KustomizationFile:
-    document = next(yaml.documents(content, file=path), None)
+    documents = yaml.documents(content, file=path)
+    document = next(documents, None)
     file = KustomizationFile(path, document=document)
     if document is None:
         return file
@@ -130,7 +132,21 @@ def read_kustomization(path: str, content: bytes) -> KustomizationFile:
             "merge the two into one",
         )
         file.ignored.append(file.locate(problem, *repeated))
+    if line := _line_of_next(documents):
+        problem = Problem(
+            "kustomization-document-ignored",
+            "only the first document of a kustomization file is read",
+            "move this one to a file of its own, and list that under resources",
+        )
+        file.ignored.append(problem.at(path, line))
     return file
+
+
+def _line_of_next(documents: Iterator[yaml.Document]) -> int | None:
+    try:
+        return next((each.line for each in documents), None)
+    except ProblemError as error:  # Kustomize never reads that far.
+        return error.problem.line
 
 
 def dotted(path: Path) -> str:

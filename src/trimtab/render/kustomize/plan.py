@@ -218,7 +218,13 @@ class _Planner:
             contents[path] = self._tree.read(path)
         if uses.get(path, Use.DATA) is Use.DATA:
             uses[path] = use
-        # Kustomize silently reads only the first document of a UTF-16 file.
-        if use is not Use.DATA and contents[path].startswith(_BYTE_ORDER_MARKS):
-            contents[path] = yaml.decode(contents[path], path).encode()
+        if use is not Use.DATA:
+            contents[path] = _plain_text(contents[path], path)
         return contents[path]
+
+
+def _plain_text(content: bytes, path: str) -> bytes:
+    """In UTF-16, or with CR alone between lines, kustomize silently reads only one document."""
+    if content.startswith(_BYTE_ORDER_MARKS):
+        content = yaml.decode(content, path).encode()
+    return content if b"\n" in content else content.replace(b"\r", b"\n")

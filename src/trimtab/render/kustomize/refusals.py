@@ -23,12 +23,16 @@ def check_kustomization(file: KustomizationFile) -> None:
     kind, version = file.fields.get("kind") or "Kustomization", file.fields.get("apiVersion")
     if kind in _VERSIONS and version in (None, "", _VERSIONS[kind]):
         return
-    if kind in _VERSIONS and group_of(version or "") != "kustomize.toolkit.fluxcd.io":
+    group = group_of(version or "")
+    if kind not in _VERSIONS and group == "kustomize.config.k8s.io":
+        message, fix = f"kustomize has no kind {kind}", "write Kustomization or Component"
+    elif kind in _VERSIONS and group != "kustomize.toolkit.fluxcd.io":
         message, fix = f"a {kind} cannot have apiVersion {version}", f"write {_VERSIONS[kind]}"
     else:
         message = f"this file's name is reserved for kustomize, but it holds a {version} {kind}"
         fix = "give the file another name"
-    raise ProblemError(file.locate(Problem("kustomization-invalid", message, fix), "apiVersion"))
+    at = "apiVersion" if kind in _VERSIONS else "kind"
+    raise ProblemError(file.locate(Problem("kustomization-invalid", message, fix), at))
 
 
 def plugin(configuration: Json) -> Problem | None:
