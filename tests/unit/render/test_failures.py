@@ -7,6 +7,7 @@ from trimtab.tools import process
 
 K = "kustomization.yaml"
 A = config_map("a")
+DOUBLING = ", ".join(f"&a{n + 1} [*a{n}, *a{n}]" for n in range(40))
 PLUGIN = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\n"
 
 
@@ -23,6 +24,8 @@ CASES = {
                       "yaml-invalid", "base/a.yaml:7", "'a' is given twice"),
     "integer key": ({"a.yaml": config_map("a", "80: x")}, "yaml-invalid", "a.yaml:6", "quotes"),
     "template": ({"a.yaml": config_map("a", "a: {{ x }}")}, "yaml-invalid", "a.yaml:6", "{{"),
+    "aliases": ({"a.yaml": f"{A}x: [&a0 x, {DOUBLING}]"},
+                "yaml-too-complex", "a.yaml:7", "aliases"),
     "values file": ({"a.yaml": A, "values.yaml": "# x\nreplicas: 2"},
                     "manifest-invalid", "values.yaml:2", ".sourceignore"),
     "pasted numbers": ({"a.yaml": "1 apiVersion: v1\n2 kind: ConfigMap"},

@@ -166,6 +166,8 @@ class _Planner:
     ) -> None:
         configuration = configures is not None and reference.use in _MAY_BE_DIRECTORY
         content = self._add(path, Use.PLUGIN if configuration else reference.use)
+        if reference.use in (Use.RESOURCE, Use.PATCH):
+            refusals.check_aliases(path, content)
         if reference.decrypt_as:
             self._plan.decrypt_as.setdefault(path, reference.decrypt_as)
         if configures is not None and configuration:

@@ -1,6 +1,9 @@
 """The reasons for which a build is not started."""
 
+import re
+
 from trimtab.api.meta import Json, group_of
+from trimtab.formats import yaml
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.kustomize.fields import KustomizationFile
 from trimtab.render.kustomize.paths import without_credentials
@@ -10,6 +13,8 @@ _HELM = Problem(
     "kustomize's Helm chart inflation is off, as it is in Flux",
     "deliver the chart with a HelmRelease, or commit the output of helm template",
 )
+_ALIAS = re.compile(rb"\*[\w-]")
+_HARMLESS_ALIASES = 16
 _VERSIONS = {
     "Kustomization": "kustomize.config.k8s.io/v1beta1",
     "Component": "kustomize.config.k8s.io/v1alpha1",
@@ -33,6 +38,18 @@ def check_kustomization(file: KustomizationFile) -> None:
         fix = "give the file another name"
     at = "apiVersion" if kind in _VERSIONS else "kind"
     raise ProblemError(file.locate(Problem("kustomization-invalid", message, fix), at))
+
+
+def check_aliases(path: str, content: bytes) -> None:
+    """Kustomize expands them until its memory ends, which takes a core for many seconds."""
+    if b"&" not in content or len(_ALIAS.findall(content)) < _HARMLESS_ALIASES:
+        return
+    try:
+        yaml.load_all(content, file=path)
+    except ProblemError as error:
+        # Whether it is valid is for kustomize to say.
+        if error.problem.code == "yaml-too-complex":
+            raise
 
 
 def plugin(configuration: Json) -> Problem | None:
