@@ -18,7 +18,7 @@ EXECUTABLE_MODE = 0o700
 DIRECTORY_MODE = 0o750
 
 # Archives travel inside one cluster, where time to Ready counts for more than size.
-_COMPRESSION = 3
+_COMPRESSION = 1
 # What an entry may spend on headers and padding, on average.
 _OVERHEAD_BYTES = 4096
 _MAX_PATH_LENGTH = 4096

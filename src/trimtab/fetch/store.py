@@ -114,7 +114,8 @@ class ArtifactStore:
         folder, _, name = current.path.rpartition("/")
         if self._location(current.path) is None:
             return
-        with using_cache(self.root), suppress(FileNotFoundError):
+        # The next pass tries again, and the next write reports a folder that cannot be used.
+        with suppress(OSError):
             now = time.time()
             ages = {
                 file.name: now - file.stat().st_mtime for file in (self.root / folder).iterdir()

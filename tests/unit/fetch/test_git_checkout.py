@@ -83,7 +83,7 @@ async def test_a_missing_reference_shows_what_exists(client, repo, ref, code, hi
 async def test_unusable_remotes(client, server, repo):
     assert (await client.problem(server.create("empty").url)).code == "git-repository-empty"
     assert (await client.problem(f"{server.url}/none")).code == "git-repository-missing"
-    assert (await client.problem("http://127.0.0.1:1/app")).code == "git-remote-unreachable"
+    assert (await client.problem("http://127.0.0.1:1/tls")).code == "git-remote-unreachable"
     server.outage = 503
     assert (await client.problem(repo.url)).code == "git-remote-unreachable"
     server.outage = 200

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,7 +59,7 @@ def test_bad_versions(text):
 def test_precedence_is_the_specifications():
     labels = ["-alpha", "-alpha.1", "-alpha.beta", "-beta", "-beta.2", "-beta.11", "-rc.1", ""]
     versions = [Version.parse(f"1.0.0{label}") for label in labels]
-    assert sorted(versions[::-1]) == versions
+    assert all(low < high for low, high in pairwise(versions))
     assert Version.parse("v01+build") == Version.parse("1.0.0")
 
 

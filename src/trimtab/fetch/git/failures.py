@@ -3,6 +3,7 @@
 import re
 
 from trimtab.fetch.git.address import Address
+from trimtab.fetch.git.credentials import Credentials
 from trimtab.fetch.proxy import Proxy
 from trimtab.problem import Problem
 
@@ -11,19 +12,23 @@ _MAX_DETAIL = 400
 _BOILERPLATE = re.compile(
     r"Could not read from remote|Please make sure you have|and the repository exists|^@|^hint:"
 )
+_FROM_PROXY = r"proxy|SOCKS|(?-i:CONNECT)|connect to|error: 407"
 _PREFIX = re.compile(r"^(?:fatal|error|ssh): (?:unable to access '[^']*': )?")
 
 
-def explain(stderr: str, address: Address, *, logged_in: bool, proxy: Proxy | None) -> Problem:
-    def says(pattern: str) -> bool:
-        return re.search(pattern, stderr, re.IGNORECASE) is not None
+def explain(
+    stderr: str, address: Address, credentials: Credentials, proxy: Proxy | None
+) -> Problem:
+    # A repository may well be called tls-proxy.
+    wording = stderr.replace(str(address), "").replace(f" {address.host} ", " ")
 
-    detail = detail_of(stderr)
-    if (
-        proxy
-        and address.scheme != "ssh"
-        and says(r"proxy|SOCKS|(?-i:CONNECT)|connect to|error: 407")
-    ):
+    def says(pattern: str) -> bool:
+        return re.search(pattern, wording, re.IGNORECASE) is not None
+
+    # Masked before it is cut short, which could leave half a secret.
+    secrets = [*credentials.secrets, proxy.password if proxy else ""]
+    detail = detail_of(Problem("git-operation-failed", stderr).without(secrets).message)
+    if proxy and address.scheme != "ssh" and says(_FROM_PROXY):
         return proxy.failure(detail)
     if says("Host key verification failed"):
         changed = says("IDENTIFICATION HAS CHANGED|REVOKED")
@@ -41,7 +46,7 @@ def explain(stderr: str, address: Address, *, logged_in: bool, proxy: Proxy | No
             "add the public key to the repository as a deploy key, and check the address's user",
         )
     if says(r"could not read (Username|Password)|Authentication failed|error: 40[13]"):
-        if logged_in:
+        if credentials.authorization:
             return Problem(
                 "git-credentials-refused",
                 f"authentication failed: '{address}' refused the credentials",

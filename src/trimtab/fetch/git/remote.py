@@ -49,7 +49,8 @@ class Remote:
 
     def at(self, address: Address) -> Self:
         """Another remote that this one points to."""
-        if self.address.trusts(address):
+        brings_login = address.password and not self.credentials.authorization
+        if self.address.trusts(address) and (address.scheme == "ssh" or not brings_login):
             return replace(self, address=address)
         return replace(self, address=address, credentials=self.credentials.for_stranger(address))
 
@@ -72,7 +73,8 @@ class Remote:
             if done.returncode == 0:
                 return done.stdout
             if not _REDIRECTED.search(done.stderr):
-                raise ProblemError(self._explained(done.stderr))
+                problem = explain(done.stderr, self.address, self.credentials, self._proxy())
+                raise ProblemError(problem)
             moved = self.at(await self._redirect_target(repository))
             self.address, self.credentials = moved.address, moved.credentials
         raise self._bad_redirect("redirects again and again")
@@ -124,14 +126,6 @@ class Remote:
 
     def _proxy(self) -> Proxy | None:
         return self.proxy or Proxy.from_environment(self.address.scheme, self.address.authority)
-
-    def _explained(self, stderr: str) -> Problem:
-        proxy = self._proxy()
-        # Masked before it is cut short, which could leave half a secret.
-        secrets = [*self.credentials.secrets, proxy.password if proxy else ""]
-        masked = Problem("", stderr).without(secrets).message
-        logged_in = bool(self.credentials.authorization)
-        return explain(masked, self.address, logged_in=logged_in, proxy=proxy)
 
     def _bad_redirect(self, cause: str) -> ProblemError:
         return ProblemError(
