@@ -94,13 +94,6 @@ def basic_authorization(username: str, password: str) -> str:
     return f"Basic {base64.b64encode(raw(f'{username}:{password}')).decode()}"
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 @asynccontextmanager
 async def forwarded(proxy: Proxy, host: str, port: int) -> AsyncIterator[int]:
     """A loopback port whose first connection is joined to `host` through the proxy."""

@@ -15,7 +15,8 @@ from trimtab.fetch.git.failures import explain
 from trimtab.fetch.git.https import check_certificates, http_config, tls_environment
 from trimtab.fetch.git.refs import Listing, parse_listing
 from trimtab.fetch.git.ssh import ssh_environment, unlocked_key
-from trimtab.fetch.proxy import Proxy, is_loopback
+from trimtab.fetch.proxy import Proxy
+from trimtab.formats.address import is_loopback
 from trimtab.problem import Problem, ProblemError
 from trimtab.tools import process
 
