@@ -6,7 +6,7 @@ import time
 POLL_SECONDS = 0.05
 
 
-def eventually(check, timeout=60):
+def eventually(check, timeout=45):
     """Call `check` until it returns something true without failing an assertion; return that."""
     deadline = time.monotonic() + timeout
     while not (result := _attempt(check, deadline)):
@@ -14,7 +14,7 @@ def eventually(check, timeout=60):
     return result
 
 
-async def eventually_async(check, timeout=60):
+async def eventually_async(check, timeout=45):
     """The same, for tests whose subject runs on their own event loop."""
     deadline = time.monotonic() + timeout
     while not (result := _attempt(check, deadline)):

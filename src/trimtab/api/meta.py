@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from msgspec import Meta, Struct
 
+from trimtab.problem import Problem
+
 # A Kubernetes object, or a part of one, as decoded from JSON.
 Json = dict[str, Any]
 
@@ -19,6 +21,9 @@ STALLED = "Stalled"
 HEALTHY = "Healthy"
 # Ours: something that deserves a look, and does not block Ready.
 WARNING = "Warning"
+
+# These make Ready False, as they do in Flux, yet only say that another object is still at work.
+PENDING_CODES = frozenset({"source-pending", "dependency-pending"})
 
 Duration = Annotated[str, Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$")]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
@@ -144,6 +149,19 @@ def is_ready(obj: Json) -> bool:
         and ready["status"] == "True"
         and obj["status"].get("observedGeneration") == obj["metadata"].get("generation")
     )
+
+
+def failure_of(obj: Json) -> Problem | None:
+    """Why the object's present spec has failed. None while it is Ready or still being worked on."""
+    ready = condition_of(obj, READY)
+    if ready is None or ready["status"] != "False":
+        return None
+    generation = obj["metadata"].get("generation")
+    if ready.get("observedGeneration", generation) != generation:
+        return None
+    message = ready.get("message") or ready.get("reason", "")
+    problem = Problem.parse(message) or Problem("not-ready", message)
+    return None if problem.code in PENDING_CODES else problem
 
 
 class LocalRef(Model, kw_only=True, frozen=True):

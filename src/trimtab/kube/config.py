@@ -44,7 +44,6 @@ class ClusterConfig:
     exec_plugin: ExecPlugin | None = None
     act_as: str = ""
     act_as_groups: tuple[str, ...] = ()
-    namespace: str = ""
 
 
 def load_config(path: str | None = None, context: str | None = None) -> ClusterConfig:
@@ -68,11 +67,16 @@ def load_config(path: str | None = None, context: str | None = None) -> ClusterC
     return merged.config(*merged.select(context))
 
 
+def pod_namespace() -> str | None:
+    file = SERVICE_ACCOUNT_DIR / "namespace"
+    return _read(file).decode().strip() if file.exists() else None
+
+
 def config_from_secret(content: bytes, origin: str, *, allow_insecure: bool) -> ClusterConfig:
     """A kubeconfig that a tenant wrote: only inline credentials count."""
     kubeconfig = _Kubeconfig(origin)
     kubeconfig.add(yaml.load(content, file=origin), None)
-    cluster, user, namespace = kubeconfig.select(None)
+    cluster, user = kubeconfig.select(None)
     # Inline data wins over a file in kubectl too, so such a file is never read.
     fields = {**cluster, **user}
     for name in _REFUSED_IN_SECRETS:
@@ -90,7 +94,7 @@ def config_from_secret(content: bytes, origin: str, *, allow_insecure: bool) -> 
     user = {name: value for name, value in user.items() if name not in _REFUSED_IN_SECRETS}
     if not allow_insecure:
         cluster.pop("insecure-skip-tls-verify", None)
-    return kubeconfig.config(cluster, user, namespace)
+    return kubeconfig.config(cluster, user)
 
 
 class _Kubeconfig:
@@ -112,16 +116,16 @@ class _Kubeconfig:
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._invalid("it does not have a kubeconfig's shape") from None
 
-    def select(self, context: str | None) -> tuple[Json, Json, str]:
+    def select(self, context: str | None) -> tuple[Json, Json]:
         name = context or self._current
         if not name:
             raise self._invalid("it has no current-context")
         chosen = self._entry("contexts", name)
         cluster = self._entry("clusters", str(chosen.get("cluster")))
         user = self._entry("users", str(chosen["user"])) if chosen.get("user") else {}
-        return cluster, user, str(chosen.get("namespace") or "")
+        return cluster, user
 
-    def config(self, cluster: Json, user: Json, namespace: str) -> ClusterConfig:
+    def config(self, cluster: Json, user: Json) -> ClusterConfig:
         server = str(cluster.get("server") or "").rstrip("/")
         if not server:
             raise self._invalid("its cluster has no server")
@@ -143,7 +147,6 @@ class _Kubeconfig:
                 exec_plugin=_exec_plugin(user["exec"]) if user.get("exec") else None,
                 act_as=str(user.get("as") or ""),
                 act_as_groups=tuple(map(str, user.get("as-groups") or ())),
-                namespace=namespace,
             )
         except (AttributeError, KeyError, TypeError):
             raise self._invalid("its user does not have a kubeconfig's shape") from None
@@ -201,7 +204,6 @@ def _in_cluster() -> ClusterConfig:
         server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
         ca=_read(SERVICE_ACCOUNT_DIR / "ca.crt"),
         token_file=str(SERVICE_ACCOUNT_DIR / "token"),
-        namespace=_read(SERVICE_ACCOUNT_DIR / "namespace").decode().strip(),
     )
 
 

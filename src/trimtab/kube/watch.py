@@ -25,6 +25,8 @@ MAX_PAUSE_SECONDS = 3.0
 MAX_PAUSE_WHEN_FORBIDDEN_SECONDS = 60.0
 STREAM_SECONDS = (300, 600)
 
+_EVERYTHING = Key("", "")
+
 
 @dataclass(frozen=True, slots=True)
 class Listed(Generic[T]):
@@ -62,18 +64,23 @@ async def watch(
     keep: Callable[[Json], T],
     *,
     metadata_only: bool = False,
+    only: Key = _EVERYTHING,
 ) -> AsyncGenerator[Listed[T] | Changed[T] | Interrupted]:
-    """`keep` reduces each object as it arrives, so that a large list is never held whole."""
+    """`keep` reduces each object as it arrives, so that a large list is never held whole.
+
+    `only` narrows the watch to a namespace and a name, either of which may be empty.
+    """
+    scope = _Scope(client, resource, only, metadata_only)
     version: str | None = None
     pause = FIRST_PAUSE_SECONDS
     while True:
         started, longest = time.monotonic(), MAX_PAUSE_SECONDS
         try:
             if version is None:
-                listed = await _list(client, resource, keep, metadata_only)
+                listed = await scope.list(keep)
                 version = listed.version
                 yield listed
-            async with aclosing(_follow(client, resource, version, metadata_only)) as events:
+            async with aclosing(scope.follow(version)) as events:
                 async for type_, obj in events:
                     version = str(obj["metadata"]["resourceVersion"])
                     if type_ != "BOOKMARK":
@@ -93,30 +100,36 @@ async def watch(
         await asyncio.sleep(pause * random.uniform(0.5, 1))
 
 
-async def _list(
-    client: Client, resource: Resource, keep: Callable[[Json], T], metadata_only: bool
-) -> Listed[T]:
-    items: dict[Key, T] = {}
-    version = ""
-    async for page in client.pages(resource, accept=METADATA_LIST if metadata_only else JSON):
-        items.update((Key.of(obj), keep(obj)) for obj in page["items"])
-        version = page["metadata"].get("resourceVersion", "")
-    return Listed(items, version)
+class _Scope:
+    def __init__(self, client: Client, resource: Resource, only: Key, metadata_only: bool) -> None:
+        self._client = client
+        self._resource = resource
+        self._namespace = only.namespace
+        self._query = {"fieldSelector": f"metadata.name={only.name}"} if only.name else {}
+        self._metadata_only = metadata_only
 
+    async def list(self, keep: Callable[[Json], T]) -> Listed[T]:
+        items: dict[Key, T] = {}
+        version = ""
+        accept = METADATA_LIST if self._metadata_only else JSON
+        pages = self._client.pages(self._resource, self._namespace, self._query, accept=accept)
+        async for page in pages:
+            items.update((Key.of(obj), keep(obj)) for obj in page["items"])
+            version = page["metadata"].get("resourceVersion", "")
+        return Listed(items, version)
 
-async def _follow(
-    client: Client, resource: Resource, version: str, metadata_only: bool
-) -> AsyncGenerator[tuple[str, Json]]:
-    query = {
-        "watch": "true",
-        "resourceVersion": version,
-        "allowWatchBookmarks": "true",
-        "timeoutSeconds": str(random.randint(*STREAM_SECONDS)),
-    }
-    accept = METADATA if metadata_only else JSON
-    async with aclosing(client.stream(collection_of(resource), query, accept=accept)) as lines:
-        async for line in lines:
-            # A 410 comes as an event inside a 200.
-            if line["type"] == "ERROR":
-                raise ApiError.from_status(line["object"])
-            yield line["type"], line["object"]
+    async def follow(self, version: str) -> AsyncGenerator[tuple[str, Json]]:
+        query = self._query | {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(random.randint(*STREAM_SECONDS)),
+        }
+        path = collection_of(self._resource, self._namespace)
+        accept = METADATA if self._metadata_only else JSON
+        async with aclosing(self._client.stream(path, query, accept=accept)) as lines:
+            async for line in lines:
+                # A 410 comes as an event inside a 200.
+                if line["type"] == "ERROR":
+                    raise ApiError.from_status(line["object"])
+                yield line["type"], line["object"]

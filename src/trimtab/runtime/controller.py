@@ -29,7 +29,7 @@ from trimtab.runtime import log, metrics
 from trimtab.runtime.index import Follower, Topic
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.outcome import Ended, Failed, Outcome, Stalled, Succeeded, stalling_as
-from trimtab.runtime.queue import WorkQueue, backoff, interval, jittered
+from trimtab.runtime.queue import WorkQueue, backoff, jittered
 from trimtab.runtime.work import Work
 
 Spec = TypeVar("Spec")
@@ -208,7 +208,7 @@ class Controller(ABC, Generic[Spec]):
         if isinstance(outcome, Succeeded | Stalled):
             del self._failures[key]
         if isinstance(outcome, Failed):
-            return interval(outcome.again_after)
+            return outcome.again_after or None
         return None if isinstance(outcome, Stalled) else outcome.again_after
 
     def _back_off(self, key: Key, ceiling: float) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
+from trimtab.runtime.queue import jittered
 
 MAX_BACKOFF_SECONDS = 300.0
 
@@ -29,7 +30,7 @@ class Waiting:
 class Failed:
     reason: str
     problem: Problem
-    # The next try comes after this long; with `backoff`, sooner at first.
+    # The next try comes after this long (zero is never); with `backoff`, sooner at first.
     again_after: float = MAX_BACKOFF_SECONDS
     backoff: bool = True
     # Waiting for another object is a failure in the status, but no cause for alarm.
@@ -73,7 +74,7 @@ def failing_as(
         yield
     except ProblemError as error:
         backoff = backoff or (isinstance(error, ApiError) and error.transient)
-        raise Ended(Failed(reason, error.problem, again_after, backoff)) from None
+        raise Ended(Failed(reason, error.problem, jittered(again_after), backoff)) from None
 
 
 @contextmanager

@@ -1,0 +1,112 @@
+"""Decisions about a live object's fields and their managers."""
+
+from trimtab.api.meta import Json, annotations_of, labels_of
+
+# Edits by hand, and fields from before server-side apply. A full apply takes them over, so that
+# what Git does not declare goes away.
+_TAKEN_OVER = ("kubectl", "before-first-apply")
+_STALE_ANNOTATIONS = (
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kustomize.toolkit.fluxcd.io/checksum",
+    "fluxcd.io/sync-checksum",
+)
+_STALE_LABELS = ("fluxcd.io/sync-gc-mark",)
+
+
+def differs(live: Json, preview: Json) -> bool:
+    """Whether an apply that would give `preview` changes what users see of the object."""
+    return _visible(live) != _visible(preview)
+
+
+def applied_fields(obj: Json, manager: str) -> Json | None:
+    entry = next((each for each in _entries(obj) if _is_apply_by(each, manager)), {})
+    return entry.get("fieldsV1")
+
+
+def takeover_patch(live: Json, manager: str, also: tuple[str, ...] = ()) -> Json | None:
+    """The merge patch that folds the managers above, and `also`, into `manager`."""
+    metadata: Json = {}
+    entries = _entries(live)
+    if taken := [each for each in entries if _is_taken_over(each, manager, also)]:
+        merged = [each for each in entries if _is_apply_by(each, manager)] + taken
+        fields: Json = {}
+        for entry in merged:
+            fields = union(fields, entry.get("fieldsV1") or {})
+        ours = {**merged[0], "manager": manager, "operation": "Apply", "fieldsV1": fields}
+        metadata["managedFields"] = [*(each for each in entries if each not in merged), ours]
+    if stale := [name for name in _STALE_ANNOTATIONS if name in annotations_of(live)]:
+        metadata["annotations"] = dict.fromkeys(stale)
+    if stale := [name for name in _STALE_LABELS if name in labels_of(live)]:
+        metadata["labels"] = dict.fromkeys(stale)
+    if not metadata:
+        return None
+    return {"metadata": {**metadata, "resourceVersion": live["metadata"]["resourceVersion"]}}
+
+
+def after(live: Json, takeover: Json | None) -> Json:
+    """`live` with its field managers as the takeover will leave them."""
+    entries = (takeover or {}).get("metadata", {}).get("managedFields")
+    return {**live, "metadata": {**live["metadata"], "managedFields": entries}} if entries else live
+
+
+def union(one: Json, other: Json) -> Json:
+    """Of two FieldsV1 sets. A field without children is `{}`; with children, it needs a `.`."""
+    merged = {**one, **other}
+    for name in one.keys() & other.keys():
+        if one[name] or other[name]:
+            merged[name] = union(one[name] or {".": {}}, other[name] or {".": {}})
+    return merged
+
+
+def without_scaled_replicas(desired: Json, live: Json, manager: str) -> Json:
+    """Leave the replica count to whoever has set it through the scale subresource."""
+    scaled = any(
+        each.get("subresource") == "scale" and _has_replicas(each.get("fieldsV1"))
+        for each in _entries(live)
+    )
+    # Scaling to zero can drop the field, and with it the record of who did that.
+    stopped = (live.get("spec") or {}).get("replicas") == 0 and not any(
+        _has_replicas(each.get("fieldsV1")) for each in _entries(live)
+    )
+    if not (scaled or stopped) or _has_replicas(applied_fields(live, manager)):
+        return desired
+    spec = {name: value for name, value in desired.get("spec", {}).items() if name != "replicas"}
+    return {**desired, "spec": spec}
+
+
+def last_writer(live: Json, manager: str) -> str | None:
+    """The other manager that wrote most recently."""
+    others = [
+        each
+        for each in _entries(live)
+        if each.get("subresource") != "status" and not _is_apply_by(each, manager)
+    ]
+    return max(others, key=lambda each: each.get("time") or "").get("manager") if others else None
+
+
+def _visible(obj: Json) -> tuple[object, ...]:
+    rest = {name: value for name, value in obj.items() if name not in ("metadata", "status")}
+    return (labels_of(obj), annotations_of(obj), rest)
+
+
+def _entries(obj: Json) -> list[Json]:
+    return obj["metadata"].get("managedFields") or []
+
+
+def _has_replicas(fields: Json | None) -> bool:
+    return "f:replicas" in (fields or {}).get("f:spec", {})
+
+
+def _is_apply_by(entry: Json, manager: str) -> bool:
+    return (
+        entry.get("manager") == manager
+        and entry.get("operation") == "Apply"
+        and not entry.get("subresource")
+    )
+
+
+def _is_taken_over(entry: Json, manager: str, also: tuple[str, ...]) -> bool:
+    name = entry.get("manager") or ""
+    if entry.get("subresource") or _is_apply_by(entry, manager):
+        return False
+    return name == manager or name.startswith((*_TAKEN_OVER, *also))

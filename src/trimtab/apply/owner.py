@@ -1,0 +1,40 @@
+"""The unit that applies: its labels, its field manager, and the directives that it obeys."""
+
+from dataclasses import dataclass
+
+from trimtab.api.meta import Json, Key, annotations_of, labels_of
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    # The prefix of the owner labels and of the directives.
+    group: str
+    manager: str
+    key: Key
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {f"{self.group}/name": self.key.name, f"{self.group}/namespace": self.key.namespace}
+
+    def owns(self, live: Json) -> bool:
+        return labelled_owner(self.group, live) == self.key
+
+    def told(self, obj: Json | None, directive: str, value: str) -> bool:
+        """Whether `obj` has the directive, as a label or an annotation, in any letter case."""
+        name = f"{self.group}/{directive}"
+        return obj is not None and any(
+            isinstance(found, dict) and str(found.get(name)).lower() == value.lower()
+            for found in (labels_of(obj), annotations_of(obj))
+        )
+
+    def leaves_alone(self, obj: Json | None) -> bool:
+        return self.told(obj, "reconcile", "disabled") or self.told(obj, "ssa", "Ignore")
+
+    def never_deletes(self, live: Json) -> bool:
+        return self.leaves_alone(live) or self.told(live, "prune", "disabled")
+
+
+def labelled_owner(group: str, live: Json) -> Key | None:
+    labels = labels_of(live)
+    name = labels.get(f"{group}/name")
+    return Key(labels.get(f"{group}/namespace", ""), name) if name else None

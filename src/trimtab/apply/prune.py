@@ -1,0 +1,99 @@
+"""Deleting objects, or handing them to another unit: only ever those that are still ours.
+
+Which objects may go is the caller's decision. This checks each against the live object.
+"""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field, replace
+
+from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
+from trimtab.apply.changes import Action, Change, ObjectError, settle
+from trimtab.apply.inventory import Inventory
+from trimtab.apply.order import by_kind
+from trimtab.apply.owner import Owner
+from trimtab.kube.errors import ApiError
+from trimtab.problem import ProblemError
+from trimtab.runtime.targets import Target
+
+MAX_RACES = 5
+
+_Deed = Callable[[Ref, Resource, Json], Awaitable[Change]]
+
+
+@dataclass(slots=True)
+class Pruned:
+    """An object with a change needs no more attention. One with an error stays in the inventory.
+
+    `live` is set on a deleted object that has not gone yet.
+    """
+
+    changes: list[Change] = field(default_factory=list)
+    errors: list[ProblemError] = field(default_factory=list)
+
+
+class Pruner:
+    def __init__(self, target: Target, owner: Owner, protected: Collection[Ref]) -> None:
+        self._target = target
+        self._client = target.client
+        self._owner = owner
+        # These are Trimtab's own, so the same names in a remote cluster are nothing special.
+        self._protected = () if target.server else protected
+
+    async def delete(self, stale: Inventory) -> Pruned:
+        return await self._each(stale, self._delete)
+
+    async def hand_over(self, stale: Inventory, heirs: dict[Ref, Key]) -> Pruned:
+        """Put the heir's labels on each object, so that the heir may delete it in its turn."""
+
+        async def relabel(ref: Ref, resource: Resource, live: Json) -> Change:
+            labels = replace(self._owner, key=heirs[ref]).labels
+            version = live["metadata"]["resourceVersion"]
+            patch = {"metadata": {"resourceVersion": version, "labels": labels}}
+            await self._client.patch(resource, ref.key, patch, self._owner.manager)
+            return Change(ref, Action.UNCHANGED)
+
+        return await self._each({ref: stale[ref] for ref in heirs}, relabel)
+
+    async def _each(self, inventory: Inventory, deed: _Deed) -> Pruned:
+        pruned = Pruned()
+        for batch in reversed(by_kind(inventory, lambda ref: ref)):
+            changes, errors = await settle(self._one(ref, inventory[ref], deed) for ref in batch)
+            pruned.changes += changes
+            pruned.errors += errors
+        return pruned
+
+    async def _one(self, ref: Ref, version: str, deed: _Deed) -> Change:
+        discovery, races = self._target.cluster.discovery, 0
+        while True:
+            resource = None
+            try:
+                resource = await discovery.find_any(ref.group, ref.kind, version)
+                # An entry without a namespace, for a kind that needs one, was never created.
+                if resource is None or (resource.namespaced and not ref.namespace):
+                    return Change(ref, Action.UNCHANGED)
+                live = await self._client.get(resource, ref.key)
+                if live is None:
+                    return Change(ref, Action.UNCHANGED)
+                if not self._owner.owns(live):
+                    return Change(ref, Action.SKIPPED)
+                return await deed(ref, resource, live)
+            except ApiError as error:
+                races += 1
+                if resource and error.not_served:
+                    discovery.forget(resource)
+                if races == MAX_RACES or not (error.conflict or error.not_served):
+                    problem = error.problem.within(f"{ref} delete failed")
+                    raise ObjectError(ref, problem, transient=error.transient) from None
+
+    async def _delete(self, ref: Ref, resource: Resource, live: Json) -> Change:
+        if ref in self._protected or self._owner.never_deletes(live):
+            return Change(ref, Action.SKIPPED)
+        if is_deleting(live):
+            return Change(ref, Action.UNCHANGED, resource, live)
+        # With the version too, the labels that we have just checked cannot have changed.
+        metadata = live["metadata"]
+        answer = await self._client.delete(
+            resource, ref.key, uid=metadata["uid"], resource_version=metadata["resourceVersion"]
+        )
+        lingers = answer is not None and answer.get("kind") != "Status" and is_deleting(answer)
+        return Change(ref, Action.DELETED, resource, answer if lingers else None)

@@ -1,0 +1,87 @@
+"""From the API server's refusal of an object to a Problem that says what to do."""
+
+import base64
+import binascii
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+
+from trimtab.api.meta import Json, Ref
+from trimtab.apply.changes import ObjectError
+from trimtab.kube.errors import ApiError
+from trimtab.problem import Problem, ProblemError
+
+MAX_NAMED = 5
+
+
+def refused(ref: Ref, obj: Json, error: ApiError, step: str) -> ObjectError:
+    problem = _explain(ref, error).without(_secret_values(obj))
+    return ObjectError(ref, problem.within(f"{ref} {step} failed"), transient=error.transient)
+
+
+def no_namespace(ref: Ref) -> ObjectError:
+    return ObjectError(
+        ref,
+        Problem(
+            "namespace-missing",
+            f"{ref} namespace not specified: there is no default namespace",
+            "set metadata.namespace, or targetNamespace for the whole unit",
+        ),
+    )
+
+
+def unknown_kind(ref: Ref, api_version: str, served_at: str | None) -> ObjectError:
+    fix = "deliver its CustomResourceDefinition first, and order the two with dependsOn"
+    return ObjectError(
+        ref,
+        Problem(
+            "kind-unknown",
+            f'{ref} dry-run failed: no matches for kind "{ref.kind}" in version "{api_version}"',
+            f"use apiVersion {served_at}, which the cluster serves" if served_at else fix,
+        ),
+    )
+
+
+def first_of(errors: Sequence[ProblemError]) -> ProblemError:
+    """The first in full; of the others, the objects."""
+    first, others = (
+        errors[0],
+        [str(each.ref) for each in errors[1:] if isinstance(each, ObjectError)],
+    )
+    if not others or not isinstance(first, ObjectError):
+        return first
+    more = f" and {len(others) - MAX_NAMED} more" if len(others) > MAX_NAMED else ""
+    message = f"{first.problem.message}; also failing: {', '.join(others[:MAX_NAMED])}{more}"
+    return ObjectError(
+        first.ref, replace(first.problem, message=message), transient=first.transient
+    )
+
+
+def _explain(ref: Ref, error: ApiError) -> Problem:
+    if error.not_found and error.details.get("kind") == "namespaces":
+        return Problem(
+            "namespace-not-found",
+            error.message,
+            f"add Namespace {ref.namespace} to these manifests, or depend on the unit that has it",
+        )
+    if error.problem.code != "api-refused" or error.transient:
+        return error.problem
+    if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and "immutable" in error.message:
+        return Problem(
+            "field-immutable",
+            error.message,
+            "undo that change, or set `force` to have the object deleted and created again",
+        )
+    return Problem("object-refused", error.message, "correct the manifest")
+
+
+def _secret_values(obj: Json) -> Iterator[str]:
+    if obj["kind"] != "Secret":
+        return
+    for section in ("data", "stringData"):
+        values = obj.get(section)
+        for value in map(str, values.values() if isinstance(values, dict) else [values or ""]):
+            yield value
+            with suppress(binascii.Error, ValueError):
+                yield base64.b64decode(value, validate=True).decode()

@@ -1,0 +1,61 @@
+"""The entry point. A command's module is imported only when it is asked for."""
+
+import importlib
+from typing import Any
+
+import click
+
+from trimtab.cli.output import print_problem
+from trimtab.problem import ProblemError
+
+COMMANDS = {
+    "up": "Deliver a working tree to a local Kubernetes API, and follow edits.",
+    "sandbox": "Start or stop the local Kubernetes API alone.",
+    "install": "Put Trimtab's CRDs on a cluster.",
+    "run": "Run the controllers.",
+    "get": "List sources and Kustomizations with their state.",
+    "reconcile": "Reconcile an object now, and wait for the result.",
+    "suspend": "Stop reconciling objects.",
+    "resume": "Reconcile suspended objects again.",
+}
+
+WRONG_ENVIRONMENT = 2
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"trimtab.cli.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ProblemError as error:
+            print_problem(error.problem)
+            ctx.exit(WRONG_ENVIRONMENT)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="trimtab", message="trimtab %(version)s")
+# As with kubectl, these may also come before the command.
+@click.option("--kubeconfig", hidden=True)
+@click.option("--context", hidden=True)
+@click.option("-n", "--namespace", hidden=True)
+@click.pass_context
+def main(ctx: click.Context, /, **given: str | None) -> None:
+    """Trimtab delivers a Git repository to Kubernetes."""
+    defaults = {name: value for name, value in given.items() if value is not None}
+    ctx.default_map = dict.fromkeys(COMMANDS, defaults)

@@ -1,0 +1,307 @@
+"""One pass over a Kustomization: render, wait for dependencies, apply, prune, check health.
+
+Each step is skipped when its inputs are what they were, so most passes make no request at all.
+"""
+
+import math
+import time
+from dataclasses import replace
+
+from trimtab.api.delivery import ALLOW_EMPTY, DRIFT
+from trimtab.api.fields import decode_spec
+from trimtab.api.kustomizations import (
+    GROUP,
+    KUSTOMIZATION,
+    PRUNE_HELD,
+    KustomizationSpec,
+    deletes_objects,
+    source_of,
+)
+from trimtab.api.meta import HEALTHY, REQUESTED_AT, Key, annotations_of
+from trimtab.apply.changes import ObjectError
+from trimtab.apply.inventory import read_inventory
+from trimtab.apply.owner import Owner
+from trimtab.apply.waiting import PATIENCE_SECONDS, NotYet
+from trimtab.controllers.kustomizations import history
+from trimtab.controllers.kustomizations.builder import Builder
+from trimtab.controllers.kustomizations.deletion import Deletion
+from trimtab.controllers.kustomizations.delivery import Delivery, protected_objects
+from trimtab.controllers.kustomizations.dependencies import blocked_by
+from trimtab.controllers.kustomizations.disposal import Why
+from trimtab.controllers.kustomizations.inputs import InputReader, Source, source_from
+from trimtab.controllers.kustomizations.ledger import Ledger
+from trimtab.controllers.kustomizations.pruning import (
+    RECHECK_SECONDS,
+    Pruning,
+    UnitNews,
+    drop_from_inventory,
+    empty_render,
+    report_holds,
+)
+from trimtab.controllers.kustomizations.settings import KustomizationSettings
+from trimtab.controllers.kustomizations.unit import Applied, Unit
+from trimtab.fetch.store import ArtifactStore
+from trimtab.formats.duration import format_duration
+from trimtab.problem import Problem, ProblemError
+from trimtab.runtime.controller import Controller, reason_for
+from trimtab.runtime.manager import Manager, Stored
+from trimtab.runtime.outcome import (
+    Ended,
+    Failed,
+    Outcome,
+    Stalled,
+    Succeeded,
+    Unchanged,
+    Waiting,
+    failing_as,
+)
+from trimtab.runtime.targets import Targets
+from trimtab.runtime.work import Work
+
+ORIGIN_REVISION = "org.opencontainers.image.revision"
+MAX_WARNING_EVENTS = 20
+
+
+class KustomizationController(Controller[KustomizationSpec]):
+    resource = KUSTOMIZATION
+    spec_model = KustomizationSpec
+    component = "kustomize-controller"
+    field_manager = "gotk-kustomize-controller"
+
+    def __init__(
+        self,
+        manager: Manager,
+        artifacts: ArtifactStore,
+        targets: Targets,
+        settings: KustomizationSettings,
+    ) -> None:
+        super().__init__(manager)
+        self._targets = targets
+        self._settings = settings
+        self._units: dict[Key, Unit] = {}
+        self._ledger = Ledger(lambda key: manager.index.notify(UnitNews(key)), self.queue.add)
+        self.store.on_change.append(self._ledger.observe)
+        self._inputs = InputReader(manager, artifacts, settings)
+        self._builder = Builder(self._inputs, self._ledger, settings)
+        self._delivery = Delivery(self._ledger, settings)
+        self._pruning = Pruning(self._ledger, protected_objects(settings.own_namespace), self.owns)
+        self._deletion = Deletion(self._ledger, self._pruning)
+
+    async def reconcile(self, work: Work, spec: KustomizationSpec) -> Outcome:
+        unit = self._unit(work)
+        source = await self._inputs.source(work, spec.retry_seconds)
+        work.event_metadata["revision"] = source.revision.name
+        if origin := (source.artifact.metadata or {}).get(ORIGIN_REVISION):
+            work.event_metadata["originRevision"] = origin
+        try:
+            applied = await self._deliver(work, spec, unit, source)
+            work.warnings += self._delivery.shared_objects(work, applied) + unit.drift.warnings()
+            pruned = await self._prune(work, spec, unit, applied)
+            outcome = await self._check_health(work, spec, unit, applied) or pruned
+        except ProblemError as error:
+            outcome = await self._failed(work, spec, unit, source, error)
+        return self._conclude_round(work, spec, unit, outcome)
+
+    async def finalize(self, work: Work) -> Outcome | None:
+        unit = self._unit(work)
+        unit.stop_watching()
+        if not deletes_objects(work.obj) or not read_inventory(work.status.get("inventory")):
+            return None
+        if waiting := self._deletion.await_dependents(work, unit):
+            return waiting
+        with failing_as("PruneFailed"):
+            spec = decode_spec(work.obj, KustomizationSpec)
+            try:
+                target = await self._targets.connect(
+                    work, spec.kube_config, spec.service_account_name
+                )
+            except ProblemError as error:
+                fix = f"{error.problem.fix}; or suspend this Kustomization to leave its objects"
+                raise ProblemError(replace(error.problem, fix=fix)) from None
+            self._ledger.connected(work.obj, target.server)
+            obj = None if self._inputs.is_denied(work) else await self._inputs.find_source(work)
+            source = source_from(source_of(work.obj), obj) if obj else None
+            revision = source.revision if source else None
+            return await self._deletion.delete_objects(work, spec, unit, target, revision)
+
+    def forget(self, key: Key) -> None:
+        if unit := self._units.pop(key, None):
+            unit.close()
+        self._ledger.forget(key)
+        self._targets.release(KUSTOMIZATION.ref(key))
+
+    def _unit(self, work: Work) -> Unit:
+        key, uid = work.key, work.obj["metadata"]["uid"]
+        if key in self._units and self._units[key].uid != uid:
+            self.forget(key)
+        if key not in self._units:
+            owner = Owner(GROUP, self.component, key)
+            self._units[key] = Unit(uid, owner, lambda: self.queue.add(key))
+        return self._units[key]
+
+    async def _deliver(
+        self, work: Work, spec: KustomizationSpec, unit: Unit, source: Source
+    ) -> Applied:
+        annotations, revision = annotations_of(work.obj), source.revision
+        watch_drift = self._watches_drift(work)
+        asked = (work.obj["metadata"]["generation"], annotations.get(REQUESTED_AT), watch_drift)
+        applied = unit.applied
+        forced = applied is None or applied.asked != asked or time.monotonic() >= unit.due
+
+        # Judged before the inputs are read: a dependency may be what brings them.
+        blocked = self._blocked(work, spec, source)
+        try:
+            rendered = await self._builder.build(
+                work, spec, unit, source, refresh=forced and not blocked
+            )
+            with failing_as("ReconciliationFailed", spec.retry_seconds):
+                target = await self._targets.connect(
+                    work, spec.kube_config, spec.service_account_name
+                )
+        except Ended as ended:
+            keeps_status = isinstance(ended.outcome, Unchanged)
+            raise (ended if keeps_status or blocked is None else Ended(blocked)) from None
+        self._ledger.connected(work.obj, target.server)
+
+        if applied and not forced and applied.rendered is rendered and applied.target == target:
+            if applied.revision != revision:
+                if blocked:
+                    raise Ended(blocked)
+                applied.revision = revision
+                unit.begin_round()
+            await self._delivery.repair(work, unit, applied)
+            return applied
+        if blocked:
+            raise Ended(blocked)
+        unit.begin_round()
+        applied, forgiven = await self._delivery.apply(
+            work,
+            spec,
+            unit,
+            asked=asked,
+            revision=revision,
+            rendered=rendered,
+            target=target,
+            watch_drift=watch_drift,
+        )
+        unit.end_wait("apply")
+        for problem in forgiven[:MAX_WARNING_EVENTS]:
+            problem = await self._builder.located(unit, source, problem)
+            work.event(reason_for(problem), str(problem), warning=True)
+        return applied
+
+    def _watches_drift(self, work: Work) -> bool:
+        mode = annotations_of(work.obj).get(DRIFT)
+        if mode not in (None, "watch", "interval"):
+            fix = "set it to 'watch' or 'interval'"
+            problem = Problem("annotation-invalid", f"{DRIFT} cannot be '{mode}'", fix)
+            work.warnings.append(problem.as_warning())
+        return mode == "watch" if mode in ("watch", "interval") else self._settings.watch_drift
+
+    def _blocked(self, work: Work, spec: KustomizationSpec, source: Source) -> Outcome | None:
+        def may_see(key: Key) -> bool:
+            return key.namespace == work.key.namespace or not self._settings.no_cross_namespace_refs
+
+        try:
+            blocked = blocked_by(
+                work.obj, spec.depends_on, source.revision.name, self.store.items, may_see=may_see
+            )
+        except ProblemError as error:
+            return Stalled("InvalidCELExpression", error.problem.within("spec.dependsOn"))
+        if blocked is None:
+            return None
+        for key in blocked.on:
+            work.follow(Stored(KUSTOMIZATION.ref(key)))
+        if blocked.cycle:
+            return Stalled("DependencyCycle", blocked.problem)
+        retry = spec.retry_seconds
+        return Failed("DependencyNotReady", blocked.problem, retry, backoff=False, alarming=False)
+
+    async def _prune(
+        self, work: Work, spec: KustomizationSpec, unit: Unit, applied: Applied
+    ) -> Outcome:
+        """The outcome of the pass, unless health has another."""
+        done = Succeeded(
+            "ReconciliationSucceeded", f"Applied revision: {applied.revision.name}", None
+        )
+        stored = read_inventory(work.status.get("inventory"))
+        stale = {ref: version for ref, version in stored.items() if ref not in applied.inventory}
+        if stale and not spec.prune:
+            drop_from_inventory(work, stale)
+        if not (stale and spec.prune):
+            unit.end_wait("prune")
+            work.status.clear(PRUNE_HELD)
+            return done
+
+        disposal = self._pruning.decide(work, applied.revision, stale)
+        confirmed = annotations_of(work.obj).get(ALLOW_EMPTY, "").lower() == "true"
+        unconfirmed = [] if applied.inventory or confirmed else disposal.delete + disposal.in_doubt
+        if unconfirmed:
+            disposal.delete = []
+        try:
+            swept = await self._pruning.carry_out(work, applied.target, unit.owner, stale, disposal)
+        except ProblemError as error:
+            return Failed("PruneFailed", error.problem, spec.retry_seconds)
+        left = len(read_inventory(work.status.get("inventory"))) - len(applied.inventory)
+        slow = unit.waited("prune") >= RECHECK_SECONDS
+        report_holds(work, swept.holds, left, slow=slow)
+        again = RECHECK_SECONDS if swept.holds else None
+        if not unconfirmed:
+            return replace(done, again_after=again)
+        if not slow and any(hold.why in (Why.RENDERING, Why.APPLYING) for hold in swept.holds):
+            return Waiting("The render is empty; waiting to see if its objects have moved", again)
+        return Failed("PruneFailed", empty_render(unconfirmed), again or 0, backoff=False)
+
+    async def _check_health(
+        self, work: Work, spec: KustomizationSpec, unit: Unit, applied: Applied
+    ) -> Outcome | None:
+        outcome = await unit.health.check(work, spec.timeout_seconds, applied.revision.name)
+        if isinstance(outcome, Failed):
+            outcome = replace(outcome, problem=outcome.problem.without(applied.rendered.secrets))
+            work.status.mark(HEALTHY, False, outcome.reason, str(outcome.problem))
+        return outcome
+
+    async def _failed(
+        self, work: Work, spec: KustomizationSpec, unit: Unit, source: Source, error: ProblemError
+    ) -> Outcome:
+        if isinstance(error, NotYet) and unit.waited("apply") < spec.timeout_seconds:
+            return Waiting(error.problem.message, PATIENCE_SECONDS)
+        ref = error.ref if isinstance(error, ObjectError) else None
+        problem = await self._builder.located(unit, source, error.problem, ref)
+        return Failed("ReconciliationFailed", problem, spec.retry_seconds)
+
+    def _conclude_round(
+        self, work: Work, spec: KustomizationSpec, unit: Unit, outcome: Outcome
+    ) -> Outcome:
+        """Record a result once, and set the timer to whatever is due first."""
+        now = time.monotonic()
+        if isinstance(outcome, Succeeded):
+            work.status.set("lastAppliedRevision", work.event_metadata["revision"])
+            work.status.set("lastAppliedOriginRevision", work.event_metadata.get("originRevision"))
+        if (
+            isinstance(outcome, Succeeded | Failed)
+            and outcome.reason != unit.reported
+            and unit.built
+        ):
+            unit.reported, took = outcome.reason, now - unit.started
+            entries = history.with_entry(
+                work.status.get("history"),
+                unit.built.rendered.digest,
+                outcome.reason,
+                took,
+                work.event_metadata,
+            )
+            work.status.set("history", entries)
+            if isinstance(outcome, Succeeded):
+                message = (
+                    f"Reconciliation finished in {format_duration(took)},"
+                    f" next run in {format_duration(spec.interval_seconds)}"
+                )
+                work.event(outcome.reason, message, metadata={"commit_status": "update"})
+            else:
+                unit.due = min(unit.due, now + (spec.retry_seconds or math.inf))
+        if isinstance(outcome, Stalled) or unit.applied is None:
+            return outcome
+        moments = (unit.due, unit.drift.next_look(), now + (outcome.again_after or math.inf))
+        pause = max(min(moment for moment in moments if moment is not None) - now, 0.001)
+        return outcome if pause == math.inf else replace(outcome, again_after=pause)

@@ -1,0 +1,149 @@
+"""A deleted Kustomization: its dependents go first, then its objects, then the finalizer."""
+
+from collections.abc import Mapping
+
+from trimtab.api.core import SERVICE_ACCOUNT
+from trimtab.api.kustomizations import KustomizationSpec, dependencies_of, reachable
+from trimtab.api.meta import Json, Key, is_deleting
+from trimtab.apply.changes import Change
+from trimtab.apply.inventory import read_inventory
+from trimtab.apply.sightings import Sightings
+from trimtab.controllers.kustomizations.disposal import Why
+from trimtab.controllers.kustomizations.ledger import Ledger, Revision
+from trimtab.controllers.kustomizations.pruning import (
+    RECHECK_SECONDS,
+    Pruning,
+    UnitNews,
+    report_holds,
+)
+from trimtab.controllers.kustomizations.unit import Unit
+from trimtab.kube.errors import ApiError
+from trimtab.problem import Problem
+from trimtab.runtime.outcome import Outcome, Unchanged, Waiting
+from trimtab.runtime.targets import Target
+from trimtab.runtime.work import Work
+
+# `kubectl delete a b` is two requests. Deletions this close count as together.
+TOGETHER_SECONDS = 2.0
+# A wait that no policy asked for does not last longer than this.
+MAX_COURTESY_SECONDS = 300.0
+
+
+def dependents_of(key: Key, units: Mapping[Key, Json]) -> list[Key]:
+    """All that depend on `key`, however indirectly. In a cycle no one goes first."""
+    edges: dict[Key, list[Key]] = {}
+    for other, obj in units.items():
+        for dependency in dependencies_of(obj):
+            edges.setdefault(dependency, []).append(other)
+    dependents = reachable(key, lambda each: edges.get(each, ()))
+    return sorted(dependents.keys() - _dependencies(key, units) - {key})
+
+
+def _dependencies(key: Key, units: Mapping[Key, Json]) -> set[Key]:
+    found = reachable(key, lambda each: dependencies_of(units[each]) if each in units else ())
+    return found.keys() & units.keys()
+
+
+class Deletion:
+    def __init__(self, ledger: Ledger, pruning: Pruning) -> None:
+        self._ledger = ledger
+        self._pruning = pruning
+
+    def await_dependents(self, work: Work, unit: Unit) -> Outcome | None:
+        units, waited = self._ledger.units, unit.waited("deletion")
+        dependents = dependents_of(work.key, units)
+        if leaving := [each for each in dependents if is_deleting(units[each])]:
+            for each in leaving:
+                work.follow(UnitNews(each))
+            names = ", ".join(f"'{each}'" for each in leaving[:5])
+            return Waiting(f"Waiting for its dependents to be deleted first: {names}", None)
+        if dependents and waited < TOGETHER_SECONDS:
+            return Unchanged(TOGETHER_SECONDS - waited)
+        return None
+
+    async def delete_objects(
+        self,
+        work: Work,
+        spec: KustomizationSpec,
+        unit: Unit,
+        target: Target,
+        revision: Revision | None,
+    ) -> Outcome | None:
+        inventory = read_inventory(work.status.get("inventory"))
+        if await _account_is_gone(target):
+            problem = Problem(
+                "account-gone",
+                f"ServiceAccount '{target.account}' is gone, so these are left in the cluster:"
+                f" {', '.join(map(str, sorted(inventory)))}",
+                "delete them by hand",
+            )
+            work.event("PruneFailed", str(problem), warning=True)
+            return None
+        disposal = self._pruning.decide(work, revision, inventory)
+        swept = await self._pruning.carry_out(
+            work, target, unit.owner, inventory, disposal, keep_lingering=True
+        )
+        waited, holds = unit.waited("disposal"), swept.holds
+        if waited >= MAX_COURTESY_SECONDS:
+            # An heir that cannot apply must not keep us for ever. Its objects stay.
+            holds = [hold for hold in holds if hold.why is not Why.INHERITING]
+        if holds:
+            left = len(read_inventory(work.status.get("inventory")))
+            report_holds(work, holds, left, slow=waited >= RECHECK_SECONDS)
+            return Waiting(f"Waiting to delete its objects: {holds[0]}", RECHECK_SECONDS)
+        if swept.lingering:
+            return self._await_departures(work, spec, unit, target, swept.lingering)
+        return None
+
+    def _await_departures(
+        self,
+        work: Work,
+        spec: KustomizationSpec,
+        unit: Unit,
+        target: Target,
+        lingering: list[Change],
+    ) -> Outcome | None:
+        units = self._ledger.units
+        dependencies = _dependencies(work.key, units) - {work.key}
+        if spec.deletion_policy == "WaitForTermination":
+            patience = spec.timeout_seconds
+        elif any(is_deleting(units[each]) for each in dependencies):
+            # Our objects' finalizers may need the operator that a dependency is about to remove.
+            patience = min(spec.timeout_seconds, MAX_COURTESY_SECONDS)
+        else:
+            patience = TOGETHER_SECONDS if dependencies else 0
+        left = patience - unit.waited("departures")
+        if left <= 0:
+            if patience > TOGETHER_SECONDS:
+                problem = Problem(
+                    "termination-timeout",
+                    f"failed to wait for resources termination: {lingering[0].ref} is still there",
+                    "see which finalizer holds it",
+                )
+                work.event("PruneFailed", str(problem), warning=True)
+            return None
+
+        def changed(ref: object) -> None:
+            if any(departures.has_drifted(each.ref) for each in lingering if each.ref == ref):
+                unit.wake()
+
+        before, departures = unit.departures, Sightings(target.cluster, changed)
+        unit.departures = departures
+        for change in lingering:
+            if change.resource:
+                departures.note(change.resource, change.ref, change.live)
+                changed(change.ref)
+        if before:
+            before.close()
+        return Waiting(f"Waiting for {lingering[0].ref} to be gone", min(left, RECHECK_SECONDS))
+
+
+async def _account_is_gone(target: Target) -> bool:
+    if target.account is None:
+        return False
+    try:
+        return await target.cluster.client.get(SERVICE_ACCOUNT, target.account) is None
+    except ApiError as error:
+        if error.forbidden:
+            return False
+        raise

@@ -1,0 +1,205 @@
+"""What becomes of the objects that a Kustomization no longer wants. Nothing is deleted on doubt.
+
+These functions only read the ledger.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+import msgspec
+
+from trimtab.api.kustomizations import (
+    GROUP,
+    KUSTOMIZATION,
+    PRUNE_HELD,
+    KustomizationSpec,
+    deletes_objects,
+    source_of,
+)
+from trimtab.api.meta import (
+    STALLED,
+    Json,
+    Key,
+    Ref,
+    condition_of,
+    is_deleting,
+    is_suspended,
+    version_of,
+)
+from trimtab.apply.owner import Owner, labelled_owner
+from trimtab.controllers.kustomizations.ledger import BEFORE_START, Ledger, Record, Revision
+
+# A unit stalled for one of these never reads its source.
+_NEVER_RENDERS = ("AccessDenied", "InvalidSpec")
+
+
+class Why(Enum):
+    """The value completes "Kustomization 'x' ..."."""
+
+    RENDERING = "has not rendered this revision yet"
+    BROKEN = "does not render, so what it claims is unknown"
+    APPLYING = "has yet to apply the Kustomizations that it declares"
+    INHERITING = "claims some of them, and has yet to apply them"
+    LEAVING = "is deleted first"
+
+
+class Hold(NamedTuple):
+    unit: Key
+    why: Why
+
+    def __str__(self) -> str:
+        return f"Kustomization '{self.unit}' {self.why.value}"
+
+
+@dataclass(slots=True)
+class Disposal:
+    delete: list[Ref] = field(default_factory=list)
+    heirs: dict[Ref, Key] = field(default_factory=dict)
+    # No unit is known to want these, but one of `holds` may.
+    in_doubt: list[Ref] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
+
+
+def dispose(
+    ledger: Ledger,
+    key: Key,
+    revision: Revision | None,
+    stale: Iterable[Ref],
+    is_ours: Callable[[Json], bool],
+) -> Disposal:
+    """`revision` is None when the source has none. `is_ours` tells the units of this shard."""
+    holds = list(_holds(ledger, key, revision, is_ours)) if revision else []
+    # A render that is about to be replaced says nothing of who wants what.
+    settled = not any(hold.why is Why.RENDERING for hold in holds)
+    others = [
+        other
+        for other, obj in ledger.units.items()
+        if other != key and not is_deleting(obj) and ledger.same_cluster(key, other)
+    ]
+    disposal, inheritors = Disposal(), set()
+    for ref in stale:
+        claimers = [other for other in others if ledger.wants(other, ref)] if settled else []
+        if heir := next((each for each in claimers if ref in ledger.inventory(each)), None):
+            disposal.heirs[ref] = heir
+        elif claimers:
+            inheritors.add(claimers[0])
+        else:
+            (disposal.in_doubt if holds else disposal.delete).append(ref)
+    disposal.holds = holds if disposal.in_doubt else []
+    disposal.holds += (Hold(each, Why.INHERITING) for each in sorted(inheritors))
+    return disposal
+
+
+def co_owners(ledger: Ledger, key: Key, ref: Ref) -> list[Key]:
+    """The other units that apply `ref` too, and are not just about to let it go."""
+    mine = ledger.records.get(key)
+
+    def is_behind(other: Key) -> bool:
+        obj, record = ledger.units[other], ledger.records.get(other)
+        sibling = mine is not None and source_of(obj) == mine.revision.source
+        current = mine is not None and record is not None and record.revision == mine.revision
+        return sibling and not current and not is_suspended(obj)
+
+    return [
+        other
+        for other in ledger.other_listers(key, ref)
+        if ledger.wants(other, ref) and not is_behind(other) and not is_doomed(ledger, other)
+    ]
+
+
+def is_doomed(ledger: Ledger, key: Key, _visited: frozenset[Key] = frozenset()) -> bool:
+    """It is being deleted, or its parent is about to delete it.
+
+    A commit that removes a Kustomization often removes its directory too. That broken render
+    must not hold the very prune that removes it.
+    """
+    obj, ref = ledger.units[key], KUSTOMIZATION.ref(key)
+    if is_deleting(obj):
+        return True
+    parent = labelled_owner(GROUP, obj)
+    if parent is None or parent not in ledger.units or key in _visited:
+        return False
+    if ref not in ledger.inventory(parent) or Owner(GROUP, "", parent).never_deletes(obj):
+        return False
+    if ledger.wants(parent, ref):
+        leaves = deletes_objects(ledger.units[parent])
+        if not (leaves and is_doomed(ledger, parent, _visited | {key})):
+            return False
+    elif not ledger.units[parent]["spec"].get("prune"):
+        return False
+    return not any(ledger.wants(other, ref) for other in ledger.units if other != parent)
+
+
+def _holds(
+    ledger: Ledger, key: Key, revision: Revision, is_ours: Callable[[Json], bool]
+) -> Iterator[Hold]:
+    for other, obj in ledger.units.items():
+        if source_of(obj) != revision.source or is_suspended(obj) or not is_ours(obj):
+            continue
+        why = _why_held(ledger, key, other, revision)
+        if why and (other != key or why is Why.APPLYING) and not is_doomed(ledger, other):
+            yield Hold(other, why)
+
+
+def _why_held(ledger: Ledger, key: Key, other: Key, revision: Revision) -> Why | None:
+    obj, record = ledger.units[other], ledger.records.get(other)
+    generation = obj["metadata"]["generation"]
+    if record is None or (record.revision, record.generation) != (revision, generation):
+        stalled = condition_of(obj, STALLED) or {}
+        never = stalled.get("reason") in _NEVER_RENDERS
+        return None if never and stalled.get("observedGeneration") == generation else Why.RENDERING
+    if record.declared is None:
+        return Why.BROKEN if _broke_since_whole(ledger, key, other, record) else None
+    return Why.APPLYING if _has_units_to_come(ledger, obj, record) else None
+
+
+def _broke_since_whole(ledger: Ledger, key: Key, other: Key, theirs: Record) -> bool:
+    """Whether the commits that made our objects stale may also be those that broke the sibling."""
+    mine = ledger.records.get(key)
+    whole_at = mine.whole_at if mine else BEFORE_START
+    if theirs.broken_since == theirs.sequence or theirs.broken_since > whole_at:
+        return True
+    if whole_at != BEFORE_START:
+        return False
+    # It all began before this process did, so only the two statuses can tell.
+    me, sibling = ledger.units[key], ledger.units[other]
+    named = str(Hold(other, Why.BROKEN)) in (condition_of(me, PRUNE_HELD) or {}).get("message", "")
+    return named or _last_applied(me) == _last_applied(sibling)
+
+
+def _has_units_to_come(ledger: Ledger, obj: Json, record: Record) -> bool:
+    """Whether the render declares a unit on this source that the store does not show yet."""
+    if record.declared is None or obj["spec"].get("kubeConfig"):
+        return False
+    for child, declared in record.declared.units.items():
+        stored = ledger.units.get(child)
+        if record.applied_units is not None:
+            behind = (version_of(stored) if stored else 0) < record.applied_units.get(child, 0)
+        else:
+            behind = stored is None or _essence(declared) != _essence(stored)
+        if behind and _may_read(declared, record.revision.source):
+            return True
+    return False
+
+
+def _may_read(declared: Json, source: Ref) -> bool:
+    try:
+        return source_of(declared) == source
+    except AttributeError:
+        # Not yet checked by the API server, so it may have any shape.
+        return True
+
+
+def _essence(obj: Json) -> object:
+    """The spec with its defaults filled in. One that `flux suspend` paused is still the same."""
+    try:
+        spec = msgspec.convert(obj.get("spec"), KustomizationSpec)
+    except msgspec.ValidationError:
+        return obj.get("spec")
+    return msgspec.structs.replace(spec, suspend=False)
+
+
+def _last_applied(obj: Json) -> str | None:
+    return (obj.get("status") or {}).get("lastAppliedRevision")

@@ -1,0 +1,126 @@
+"""`wait` and `healthChecks`: what to wait for, for how long, and the Healthy condition."""
+
+import time
+from collections.abc import Callable, Iterable
+
+from trimtab.api.kustomizations import KustomizationSpec
+from trimtab.api.meta import HEALTHY, READY, Json, Ref, group_of
+from trimtab.apply.changes import Action, Change
+from trimtab.apply.health import HealthRules
+from trimtab.apply.readiness import Readiness, Subject, has_failed
+from trimtab.formats.duration import format_duration
+from trimtab.runtime.outcome import Failed, Unchanged, Waiting
+from trimtab.runtime.targets import Target
+from trimtab.runtime.work import Work
+
+# Most waits end sooner than this, and are not worth a status of their own.
+QUIET_SECONDS = 2.0
+
+
+class HealthWait:
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._readiness: Readiness | None = None
+        self._unhealthy_since: float | None = None
+        self._news = False
+
+    def start(
+        self,
+        work: Work,
+        spec: KustomizationSpec,
+        target: Target,
+        rules: HealthRules,
+        changes: list[Change],
+        *,
+        afresh: bool,
+    ) -> None:
+        """After an apply. Unless `afresh`, a wait that has run out stays run out."""
+        readiness = Readiness(target, rules, self._wake)
+        for subject, live in _subjects(work, spec, changes):
+            if subject.ref != work.ref or target.server:
+                readiness.add(subject, live)
+        if self._readiness is not None:
+            self._readiness.close()
+        self._readiness = readiness
+        if afresh:
+            self._unhealthy_since = None
+        self._news = self._news or any(change.wrote for change in changes)
+
+    def close(self) -> None:
+        if self._readiness is not None:
+            self._readiness.close()
+        self._readiness = self._unhealthy_since = None
+
+    async def check(
+        self, work: Work, timeout: float, revision: str
+    ) -> Waiting | Unchanged | Failed | None:
+        """None when all is healthy."""
+        readiness = self._readiness
+        if not readiness:
+            work.status.clear(HEALTHY)
+            return None
+        unhealthy = await readiness.check()
+        now = time.monotonic()
+        waited = now - (self._unhealthy_since or now)
+        if not unhealthy:
+            self._passed(work, waited)
+            return None
+        self._unhealthy_since = self._unhealthy_since or now
+        poll = readiness.poll_after(unhealthy)
+
+        if (failed := any(map(has_failed, unhealthy))) or waited >= timeout:
+            headline = (
+                "health check failed early due to stalled resources"
+                if failed
+                else f"health check failed after {format_duration(timeout)}: timeout waiting for"
+            )
+            problem = await readiness.explain(unhealthy, headline)
+            # Slowly: nothing may ever come of it.
+            return Failed("HealthCheckFailed", problem, 15 * (poll or 0), backoff=False)
+
+        if (
+            waited < QUIET_SECONDS
+            and (work.status.condition(READY) or {}).get("status") == "Unknown"
+        ):
+            return Unchanged(QUIET_SECONDS - waited)
+        message = (
+            f"Running health checks for revision {revision} with a timeout of"
+            f" {format_duration(timeout)}: waiting for {unhealthy[0].ref}"
+        )
+        work.status.mark(HEALTHY, None, "Progressing", message)
+        return Waiting(message, min(timeout - waited, poll or timeout))
+
+    def _passed(self, work: Work, waited: float) -> None:
+        before = work.status.condition(HEALTHY) or {}
+        message = f"Health check passed in {format_duration(waited)}"
+        if self._news or before.get("status") != "True":
+            work.event("Progressing", message)
+        else:
+            message = before["message"]
+        work.status.mark(HEALTHY, True, "Succeeded", message)
+        self._unhealthy_since, self._news = None, False
+
+
+def _subjects(
+    work: Work, spec: KustomizationSpec, changes: list[Change]
+) -> Iterable[tuple[Subject, Json | None]]:
+    applied = {change.ref: change for change in changes if change.action is not Action.SKIPPED}
+    if spec.wait:
+        versions = dict.fromkeys(applied, "")
+    else:
+        namespace = spec.target_namespace or work.key.namespace
+        versions = {}
+        for check in spec.health_checks:
+            api_version = check.api_version or "apps/v1"
+            ref = Ref(group_of(api_version), check.kind, check.namespace or namespace, check.name)
+            versions[ref] = api_version.rpartition("/")[2]
+    for ref, version in versions.items():
+        if change := applied.get(ref):
+            yield Subject(ref, version, change.resource, _deletes_itself(change)), change.live
+        else:
+            yield Subject(ref, version), None
+
+
+def _deletes_itself(change: Change) -> bool:
+    is_job = (change.ref.group, change.ref.kind) == ("batch", "Job")
+    return is_job and change.live is not None and "ttlSecondsAfterFinished" in change.live["spec"]

@@ -1,0 +1,133 @@
+"""Carrying out a disposal, for a prune and for a deleted Kustomization alike."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from trimtab.api.kustomizations import PRUNE_HELD
+from trimtab.api.meta import Json, Key, Ref
+from trimtab.apply import refusals
+from trimtab.apply.changes import Action, Change
+from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
+from trimtab.apply.owner import Owner
+from trimtab.apply.prune import Pruned, Pruner
+from trimtab.controllers.kustomizations.disposal import Disposal, Hold, Why, dispose
+from trimtab.controllers.kustomizations.ledger import Ledger, Revision, is_unit
+from trimtab.formats.timestamp import age
+from trimtab.problem import Problem
+from trimtab.runtime.targets import Target
+from trimtab.runtime.work import Work
+
+# Holds end through the ledger's topics. This is the safety net, and it makes a slow one show.
+RECHECK_SECONDS = 10.0
+# How long deleted Kustomizations may keep the accounts and Secrets that their finalizers need.
+UNITS_FIRST_SECONDS = 60
+MAX_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class UnitNews:
+    """Topic: the ledger has news of this unit."""
+
+    key: Key
+
+
+@dataclass(slots=True)
+class Swept:
+    holds: list[Hold] = field(default_factory=list)
+    # Deleted, and not gone yet.
+    lingering: list[Change] = field(default_factory=list)
+
+
+class Pruning:
+    def __init__(
+        self, ledger: Ledger, protected: Collection[Ref], is_ours: Callable[[Json], bool]
+    ) -> None:
+        self._ledger = ledger
+        self._protected = protected
+        self._is_ours = is_ours
+
+    def decide(self, work: Work, revision: Revision | None, stale: Inventory) -> Disposal:
+        disposal = dispose(self._ledger, work.key, revision, stale, self._is_ours)
+        rendering = [hold for hold in disposal.holds if hold.why is Why.RENDERING]
+        # All renders must end, so one is enough to wait for; each waking for all is quadratic.
+        for hold in rendering[-1:] or disposal.holds:
+            work.follow(UnitNews(hold.unit))
+            record = self._ledger.records.get(hold.unit)
+            if hold.why is Why.APPLYING and record and record.declared:
+                for child in record.declared.units:
+                    work.follow(UnitNews(child))
+        return disposal
+
+    async def carry_out(
+        self,
+        work: Work,
+        target: Target,
+        owner: Owner,
+        stale: Inventory,
+        disposal: Disposal,
+        *,
+        keep_lingering: bool = False,
+    ) -> Swept:
+        """What is settled leaves the inventory. Raises if something could not be deleted."""
+        pruner = Pruner(target, owner, self._protected)
+        doomed = {ref: stale[ref] for ref in disposal.delete}
+        units = {ref: doomed.pop(ref) for ref in list(doomed) if is_unit(ref) and ref != work.ref}
+        handed = await pruner.hand_over(stale, disposal.heirs)
+        for ref in units:
+            work.follow(UnitNews(ref.key))
+        first = await pruner.delete(units)
+        leaving = [each.ref for each in first.changes if doomed and _is_awaited(each)]
+        rest = Pruned() if leaving else await pruner.delete(doomed)
+
+        changes = first.changes + rest.changes
+        lingering = [each for each in changes if each.live and each.ref != work.ref]
+        settled = {each.ref for each in changes + handed.changes}.difference(leaving)
+        if keep_lingering:
+            settled -= {each.ref for each in lingering}
+        drop_from_inventory(work, settled)
+        if told := [str(each) for each in changes if each.action is not Action.UNCHANGED]:
+            work.event("Progressing", "\n".join(told))
+        if errors := handed.errors + first.errors + rest.errors:
+            raise refusals.first_of(errors)
+        return Swept(disposal.holds + [Hold(ref.key, Why.LEAVING) for ref in leaving], lingering)
+
+
+def drop_from_inventory(work: Work, refs: Collection[Ref]) -> None:
+    stored = read_inventory(work.status.get("inventory"))
+    kept = {ref: version for ref, version in stored.items() if ref not in refs}
+    work.status.set("inventory", write_inventory(kept))
+
+
+def report_holds(work: Work, holds: list[Hold], count: int, *, slow: bool) -> None:
+    """Waiting for a render is over in a moment, and is shown only if it turns out `slow`."""
+    shown = [hold for hold in holds if slow or hold.why in (Why.BROKEN, Why.INHERITING)]
+    if not holds:
+        work.status.clear(PRUNE_HELD)
+    if not shown:
+        return
+    broken = any(hold.why is Why.BROKEN for hold in shown)
+    problem = Problem(
+        "prune-held",
+        f"{count} stale object(s) are kept: {'; '.join(map(str, shown))}",
+        "repair that Kustomization, or suspend it to let the prune go on" if broken else "",
+        severity="warning",
+    )
+    before = (work.status.condition(PRUNE_HELD) or {}).get("message")
+    work.status.mark(PRUNE_HELD, True, "SiblingFailed" if broken else "Waiting", str(problem))
+    if broken and before != str(problem):
+        work.event(PRUNE_HELD, str(problem), warning=True)
+
+
+def empty_render(refs: list[Ref]) -> Problem:
+    more = f" and {len(refs) - MAX_NAMED} more" if len(refs) > MAX_NAMED else ""
+    named = ", ".join(map(str, sorted(refs)[:MAX_NAMED]))
+    return Problem(
+        "render-empty",
+        f"the render came out empty, so the prune of {named}{more} is held",
+        'restore the manifests, or annotate this Kustomization with trimtab/allow-empty: "true"',
+    )
+
+
+def _is_awaited(change: Change) -> bool:
+    since = change.live and change.live["metadata"].get("deletionTimestamp")
+    return bool(since) and age(str(since)) < UNITS_FIRST_SECONDS

@@ -1,0 +1,116 @@
+"""Our CRDs, and putting them on a cluster without touching anyone else's."""
+
+import asyncio
+from enum import StrEnum
+
+from trimtab.api.core import CRD
+from trimtab.api.meta import Json, Key, ServedKind, version_of
+from trimtab.api.served import SERVED_KINDS
+from trimtab.apply.fields import applied_fields
+from trimtab.install.schema import schema_of
+from trimtab.kube.client import Client
+from trimtab.kube.discovery import Discovery
+from trimtab.problem import Problem, ProblemError
+
+MANAGER = "trimtab"
+SERVED_WITHIN_SECONDS = 60
+
+
+class Result(StrEnum):
+    CREATED = "created"
+    UPGRADED = "upgraded"
+    UNCHANGED = "unchanged"
+    FOREIGN = "left as it is: someone else installed it"
+
+
+def crd_of(kind: ServedKind) -> Json:
+    """All versions have one schema, with every field that any of them had. So no conversion is
+    needed, and nothing is lost whichever version reads or writes."""
+    resource = kind.resource
+    schema = {
+        "type": "object",
+        "description": kind.description,
+        "properties": {
+            "apiVersion": {"type": "string"},
+            "kind": {"type": "string"},
+            "metadata": {"type": "object"},
+            "spec": schema_of(kind.spec),
+            "status": schema_of(kind.status) | {"default": {"observedGeneration": -1}},
+        },
+    }
+    columns = [{"name": c.name, "type": c.type, "jsonPath": c.json_path} for c in kind.columns]
+
+    def version(name: str) -> Json:
+        entry = {
+            "name": name,
+            "served": True,
+            "storage": name == resource.version,
+            "schema": {"openAPIV3Schema": schema},
+            "subresources": {"status": {}},
+            "additionalPrinterColumns": columns,
+        }
+        if name != resource.version:
+            warning = f"{name} {resource.kind} is deprecated, upgrade to {resource.version}"
+            entry |= {"deprecated": True, "deprecationWarning": warning}
+        return entry
+
+    return {
+        "apiVersion": CRD.api_version,
+        "kind": CRD.kind,
+        "metadata": {
+            "name": kind.crd_name,
+            "labels": {"app.kubernetes.io/managed-by": MANAGER},
+            # The patterns hold `$`, which a Kustomization that delivers this must leave alone.
+            "annotations": {"kustomize.toolkit.fluxcd.io/substitute": "disabled"},
+        },
+        "spec": {
+            "group": resource.group,
+            "scope": "Namespaced" if resource.namespaced else "Cluster",
+            "names": {
+                "kind": resource.kind,
+                "listKind": f"{resource.kind}List",
+                "plural": resource.plural,
+                "singular": resource.kind.lower(),
+                "shortNames": list(kind.short_names),
+                "categories": list(kind.categories),
+            },
+            "versions": [version(name) for name in (resource.version, *kind.deprecated_versions)],
+        },
+    }
+
+
+async def install_crds(client: Client) -> dict[str, Result]:
+    """Returns once the server serves them."""
+    results = {kind.crd_name: await _install(client, crd_of(kind)) for kind in SERVED_KINDS}
+    discovery = Discovery(client)
+    for kind in SERVED_KINDS:
+        await _await_served(discovery, kind, results[kind.crd_name])
+    return results
+
+
+async def _install(client: Client, crd: Json) -> Result:
+    live = await client.get(CRD, Key.of(crd))
+    # Not by our label, which would survive another's apply. Replacing another's schema makes the
+    # API server drop the stored fields that ours lacks.
+    if live and "f:versions" not in (applied_fields(live, MANAGER) or {}).get("f:spec", {}):
+        return Result.FOREIGN
+    written = await client.apply(CRD, crd, MANAGER)
+    if live is None:
+        return Result.CREATED
+    return Result.UNCHANGED if version_of(written) == version_of(live) else Result.UPGRADED
+
+
+async def _await_served(discovery: Discovery, kind: ServedKind, result: Result) -> None:
+    resource = kind.resource
+    deadline = asyncio.get_running_loop().time() + SERVED_WITHIN_SECONDS
+    while not await discovery.find(resource.api_version, resource.kind):
+        if result is Result.FOREIGN or asyncio.get_running_loop().time() > deadline:
+            raise ProblemError(
+                Problem(
+                    "crd-not-served",
+                    f"the CRD {kind.crd_name} does not serve {resource.version}",
+                    f"see `kubectl describe crd {kind.crd_name}`; if it is an old Flux's, upgrade"
+                    " that first",
+                )
+            )
+        await asyncio.sleep(0.05)

@@ -1,0 +1,57 @@
+"""From a typed model to the structural OpenAPI schema that a CRD needs."""
+
+import inspect as source
+from typing import Any
+
+from msgspec import inspect
+
+from trimtab.api.fields import type_info, unwrap
+from trimtab.api.meta import Json
+
+
+def schema_of(model: Any) -> Json:
+    return _schema(type_info(model))
+
+
+def _schema(annotated: inspect.Type) -> Json:
+    type_, stated, _ = unwrap(annotated)
+    return _shape(type_) | stated
+
+
+def _shape(type_: inspect.Type) -> Json:
+    match type_:
+        case inspect.StructType():
+            return _object(type_)
+        case inspect.VarTupleType():
+            return {"type": "array", "items": _schema(type_.item_type)}
+        case inspect.DictType():
+            return {"type": "object", "additionalProperties": _schema(type_.value_type)}
+        case inspect.LiteralType():
+            return {"type": "string", "enum": list(type_.values)}
+        case inspect.StrType():
+            limits = {
+                "pattern": type_.pattern,
+                "minLength": type_.min_length,
+                "maxLength": type_.max_length,
+            }
+            return {"type": "string"} | {k: v for k, v in limits.items() if v is not None}
+        case inspect.IntType():
+            return {"type": "integer"}
+        case inspect.BoolType():
+            return {"type": "boolean"}
+        case inspect.AnyType():
+            return {"x-kubernetes-preserve-unknown-fields": True}
+    raise TypeError(f"a CRD has no schema for {type_}")
+
+
+def _object(struct: inspect.StructType) -> Json:
+    schema: Json = {"type": "object", "properties": {}}
+    if description := struct.cls.__dict__.get("__doc__"):
+        schema["description"] = source.cleandoc(description)
+    for field in struct.fields:
+        schema["properties"][field.encode_name] = property_ = _schema(field.type)
+        if unwrap(field.type)[2].get("defaulted"):
+            property_["default"] = field.default
+    if required := [field.encode_name for field in struct.fields if field.required]:
+        schema["required"] = sorted(required)
+    return schema

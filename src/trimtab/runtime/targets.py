@@ -1,0 +1,151 @@
+"""Where a unit delivers, and as whom: this cluster or a remote one, impersonating or not."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from trimtab.api.core import SERVICE_ACCOUNT
+from trimtab.api.delivery import KubeConfigRef, SecretKeyRef
+from trimtab.api.meta import Key
+from trimtab.formats.address import is_loopback_url
+from trimtab.kube.client import Client, path_of
+from trimtab.kube.config import ClusterConfig, config_from_secret
+from trimtab.problem import Problem, ProblemError
+from trimtab.runtime.cluster import Cluster
+from trimtab.runtime.manager import Manager
+from trimtab.runtime.work import Work
+
+TOKEN_SECONDS = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    cluster: Cluster
+    # Every read and write on the unit's behalf goes through this client.
+    client: Client = field(compare=False)
+    # The impersonated ServiceAccount, if any.
+    account: Key | None = None
+    # The remote server's address; empty for the cluster that we run against.
+    server: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class TargetSettings:
+    default_service_account: str = ""
+    insecure_kubeconfig_tls: bool = False
+    loopback_only: bool = False
+
+
+class Targets:
+    """Units with the same credentials share one remote cluster, closed when the last has left."""
+
+    def __init__(self, manager: Manager, settings: TargetSettings) -> None:
+        self._manager = manager
+        self._settings = settings
+        self._remotes: dict[ClusterConfig, Cluster] = {}
+        self._held: dict[Hashable, ClusterConfig] = {}
+        self._tokens: dict[tuple[Key, tuple[str, ...]], tuple[str, float]] = {}
+
+    async def connect(self, work: Work, remote: KubeConfigRef | None, account: str) -> Target:
+        cluster, server = self._manager.cluster, ""
+        if remote is None:
+            self.release(work.ref)
+        else:
+            config = await self._remote_config(work, remote)
+            if self._settings.loopback_only and not is_loopback_url(config.server):
+                raise ProblemError(
+                    Problem(
+                        "external-held-back",
+                        f"delivery to the cluster at {config.server} is held back",
+                        "pass --allow-external to write beyond this machine",
+                    )
+                )
+            cluster, server = self._hold(work.ref, config), config.server
+        account = account or self._settings.default_service_account
+        if not account:
+            return Target(cluster, cluster.client, None, server)
+        user = f"system:serviceaccount:{work.key.namespace}:{account}"
+        key = Key(work.key.namespace, account)
+        return Target(cluster, cluster.client.acting_as(user), key, server)
+
+    def release(self, holder: Hashable) -> None:
+        config = self._held.pop(holder, None)
+        if config is not None and config not in self._held.values():
+            self._manager.spawn(self._remotes.pop(config).close())
+
+    async def close(self) -> None:
+        self._held.clear()
+        while self._remotes:
+            await self._remotes.popitem()[1].close()
+
+    def _hold(self, holder: Hashable, config: ClusterConfig) -> Cluster:
+        if self._held.get(holder) != config:
+            self.release(holder)
+            self._held[holder] = config
+        if config not in self._remotes:
+            self._remotes[config] = Cluster(Client(config), self._manager.spawn)
+        return self._remotes[config]
+
+    async def _remote_config(self, work: Work, remote: KubeConfigRef) -> ClusterConfig:
+        if remote.secret_ref:
+            return await self._from_secret(work, remote.secret_ref)
+        if remote.config_map_ref:
+            return await self._from_config_map(work, remote.config_map_ref.name)
+        raise _unusable("spec.kubeConfig names nothing", "set secretRef or configMapRef")
+
+    async def _from_secret(self, work: Work, ref: SecretKeyRef) -> ClusterConfig:
+        data = await work.secret(ref.name)
+        origin = f"Secret '{work.key.namespace}/{ref.name}'"
+        names = (ref.key,) if ref.key else ("value", "value.yaml")
+        content = next((data[name] for name in names if name in data), None)
+        if content is None:
+            raise _unusable(
+                f"{origin} has no key {' or '.join(map(repr, names))}"
+                f" (it has: {', '.join(sorted(data)) or 'none'})",
+                "name the key in spec.kubeConfig.secretRef.key",
+            )
+        return config_from_secret(
+            content, origin, allow_insecure=self._settings.insecure_kubeconfig_tls
+        )
+
+    async def _from_config_map(self, work: Work, name: str) -> ClusterConfig:
+        """The remote cluster trusts this one's ServiceAccount tokens."""
+        data = await work.config_map(name)
+        origin = f"ConfigMap '{work.key.namespace}/{name}'"
+        provider = data.get("provider", "")
+        if provider in ("aws", "azure", "gcp"):
+            raise ProblemError(
+                Problem(
+                    "workload-identity-unsupported",
+                    f"{origin} asks for {provider} workload identity, which is not supported",
+                    "use spec.kubeConfig.secretRef, or provider 'generic'",
+                )
+            )
+        # Never our own account's token: the address is the tenant's choice.
+        account = data.get("serviceAccountName") or self._settings.default_service_account
+        address = data.get("address", "").strip().rstrip("/")
+        if provider != "generic" or not address or not account:
+            raise _unusable(
+                f"{origin} does not describe a cluster",
+                "give it provider: generic, an address and a serviceAccountName",
+            )
+        audiences = tuple(data.get("audiences", "").split()) or (address,)
+        token = await self._token(Key(work.key.namespace, account), audiences)
+        return ClusterConfig(address, ca=data.get("ca.crt", "").encode(), token=token)
+
+    async def _token(self, account: Key, audiences: tuple[str, ...]) -> str:
+        now = time.monotonic()
+        self._tokens = {key: each for key, each in self._tokens.items() if each[1] > now}
+        if (account, audiences) not in self._tokens:
+            answer = await self._manager.client.request(
+                "POST",
+                path_of(SERVICE_ACCOUNT, account, "token"),
+                body={"spec": {"audiences": audiences, "expirationSeconds": TOKEN_SECONDS}},
+            )
+            renew_at = now + answer["spec"]["expirationSeconds"] / 2
+            self._tokens[account, audiences] = (answer["status"]["token"], renew_at)
+        return self._tokens[account, audiences][0]
+
+
+def _unusable(why: str, fix: str) -> ProblemError:
+    return ProblemError(Problem("kubeconfig-invalid", why, fix))

@@ -1,0 +1,77 @@
+"""Tests that take `space` or `api` run twice: on our CRDs, and on upstream's."""
+
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+from tests.support.cluster import Controller, Sandbox, trimtab
+from tests.support.components import upstream_crds
+from tests.support.git import GitServer
+from tests.support.space import SHARD_LABEL, Space, condition
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="session", params=["our-crds", "upstream-crds"])
+def api(request, tmp_path_factory):
+    files = []
+    if request.param == "upstream-crds":
+        for folder in ("source-controller", "kustomize-controller"):
+            files += sorted((upstream_crds() / folder).glob("*.yaml"))
+    with Sandbox(tmp_path_factory.mktemp("sandbox")) as api:
+        for file in files:
+            api.apply(yaml.safe_load(file.read_text()), manager="flux")
+        if files:
+            _await_established(api)
+        trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig)
+        api.has_our_crds = not files
+        yield api
+
+
+def _await_established(api):
+    eventually(
+        lambda: all(
+            condition(crd, "Established").get("status") == "True"
+            for crd in api.list("CustomResourceDefinition")
+        )
+    )
+
+
+@pytest.fixture(scope="session")
+def git_server():
+    with GitServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def controller(api, tmp_path_factory):
+    """Takes every object that no test has claimed for a controller of its own."""
+    directory = tmp_path_factory.mktemp("controller")
+    with Controller(api, directory, "--watch-label-selector", f"!{SHARD_LABEL}") as running:
+        yield running
+
+
+@pytest.fixture
+def space(api, git_server, controller):
+    space = Space(api, git_server, controller)
+    known = len(controller.bugs())
+    yield space
+    space.close()
+    assert controller.process.poll() is None, controller.log_file.read_text()[-4000:]
+    assert not controller.bugs()[known:]
+
+
+@pytest.fixture
+def own_controller(space, tmp_path):
+    """`own_controller(*flags)` starts one for this test's objects alone. Call it first."""
+    with ExitStack() as stack:
+
+        def start(*flags, env=None):
+            space.labels = {SHARD_LABEL: space.name}
+            shard = f"--watch-label-selector={SHARD_LABEL}={space.name}"
+            running = Controller(space.api, tmp_path, shard, *flags, env=env)
+            space.controller = stack.enter_context(running)
+            return running
+
+        yield start
+    assert not space.labels or not space.controller.bugs()
