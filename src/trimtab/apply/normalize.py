@@ -109,9 +109,8 @@ def _null_filled(path: FieldPath, zero: Any) -> Problem:
 def _complete(obj: Json) -> None:
     """Add what Flux always sends.
 
-    Owning an empty `strategy` is what lets a later `type: Recreate` clear the defaulted
-    `rollingUpdate`. And the server prunes whatever a manager stops sending, so a take-over that
-    sent less than Flux did could reset the fields of others inside.
+    The server prunes whatever a manager stops sending. By owning exactly the fields that Flux
+    owns, a hand-over in either direction leaves it nothing to prune.
     """
     kind = obj["kind"]
     if kind == "Secret":

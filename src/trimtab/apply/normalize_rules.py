@@ -104,6 +104,7 @@ ALWAYS_SENT: dict[str, list[tuple[str, ...]]] = {
     "StatefulSet": [("spec", "updateStrategy"), ("spec", "serviceName")],
     "Job": [(*_TEMPLATE, "metadata")],
     "CronJob": [(*_JOB, "metadata"), (*_JOB, *_TEMPLATE, "metadata")],
+    "Namespace": [("spec",)],
     "NetworkPolicy": [("spec",), ("spec", "podSelector")],
 }
 
