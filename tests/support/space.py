@@ -14,7 +14,7 @@ REQUESTED_AT = "reconcile.fluxcd.io/requestedAt"
 
 def condition(obj, type_="Ready"):
     """`{}` where there is none."""
-    conditions = (obj or {}).get("status", {}).get("conditions", ())
+    conditions = (obj or {}).get("status", {}).get("conditions") or ()
     return next((each for each in conditions if each["type"] == type_), {})
 
 

@@ -74,7 +74,8 @@ class Problem:
     def without(self, secrets: Iterable[str]) -> Self:
         """Mask secret values that a server or a tool has echoed."""
         message, fix = self.message, self.fix
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        echoed = (each for each in secrets if each and (each in message or each in fix))
+        for secret in sorted(echoed, key=len, reverse=True):
             pattern = _standing_alone(secret)
             message, fix = pattern.sub(MASK, message), pattern.sub(MASK, fix)
         return replace(self, message=message, fix=fix)

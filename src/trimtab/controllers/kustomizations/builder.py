@@ -82,7 +82,8 @@ class Builder:
             rendered = await render(spec, inputs, last.rendered if last else None)
         except ProblemError as error:
             code = error.problem.code
-            reason = "ArtifactFailed" if code in _PATH_CODES else "BuildFailed"
+            of_spec_path = code in _PATH_CODES and not error.problem.file
+            reason = "ArtifactFailed" if of_spec_path else "BuildFailed"
             backoff = code.startswith(_PASSING_CODES)
             raise Ended(Failed(reason, error.problem, spec.retry_seconds, backoff)) from None
         if last and rendered is last.rendered:

@@ -1,0 +1,92 @@
+"""A fresh sandbox, Git server and `trimtab run` for one measurement."""
+
+import asyncio
+import os
+import tempfile
+import time
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+from tests.support.cluster import Controller, Sandbox, trimtab
+from tests.support.git import GitServer
+from tests.support.space import Space
+from trimtab.api.kustomizations import KUSTOMIZATION
+from trimtab.api.meta import is_ready
+from trimtab.kube.client import Client
+from trimtab.kube.config import load_config
+from trimtab.kube.watch import Changed, Listed, watch, whole
+
+GIVE_UP_SECONDS = 300
+
+
+@asynccontextmanager
+async def stage():
+    """Gives a `Space` and a client."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Sandbox(Path(folder) / "sandbox") as api,
+        GitServer() as git_server,
+    ):
+        trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig)
+        with Controller(api, Path(folder)) as controller:
+            async with Client(load_config(str(api.kubeconfig))) as client:
+                yield Space(api, git_server, controller), client
+
+
+def app(space, name, value="1"):
+    """A ConfigMap, a Service and a Deployment with no replicas."""
+    service = {"selector": {"app": name}, "ports": [{"port": 80}]}
+    return [
+        space.config_map(name, value),
+        space.manifest("Service", name, spec=service),
+        space.deployment(name, replicas=0),
+    ]
+
+
+def app_files(space, name, value="1"):
+    return {f"{name}/{each['kind'].lower()}.yaml": each for each in app(space, name, value)}
+
+
+async def moment_when(client, resource, holds):
+    """Starts a watch. Returns a task for the moment at which `holds(objects by name)`."""
+    listed = asyncio.Event()
+
+    async def follow():
+        objects = {}
+        async with (
+            asyncio.timeout(GIVE_UP_SECONDS),
+            aclosing(watch(client, resource, whole)) as events,
+        ):
+            async for event in events:
+                if isinstance(event, Listed):
+                    objects = {key.name: obj for key, obj in event.items.items()}
+                    listed.set()
+                elif isinstance(event, Changed):
+                    objects[event.key.name] = event.item
+                if holds(objects):
+                    return time.monotonic()
+        return None
+
+    task = asyncio.create_task(follow())
+    await listed.wait()
+    return task
+
+
+async def moment_all_ready(client, space, names):
+    def is_done(obj):
+        return obj and is_ready(obj) and obj["status"]["lastAppliedRevision"] == space.revision
+
+    return await moment_when(
+        client, KUSTOMIZATION, lambda units: all(is_done(units.get(n)) for n in reversed(names))
+    )
+
+
+def cpu_seconds(process):
+    """With the children that it has waited for."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mebibytes(process):
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024

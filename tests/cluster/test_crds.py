@@ -1,0 +1,98 @@
+"""Our CRDs on a real API server, and how `install` treats those of others."""
+
+import pytest
+import yaml
+
+from tests.support.cluster import Refused, trimtab
+from tests.support.fields import sample_of
+from trimtab.api.served import SERVED_KINDS
+from trimtab.install.schema import schema_of
+
+VERSIONS = ("v1", "v1beta1", "v1beta2")
+
+
+@pytest.fixture
+def ours(space):
+    if not space.api.has_our_crds:
+        pytest.skip("upstream's CRDs no longer have the beta versions")
+    return space
+
+
+def test_install_again_changes_nothing_and_never_replaces_anothers(api):
+    before = api.list("CustomResourceDefinition")
+
+    output = trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig).stdout
+
+    ending = "unchanged" if api.has_our_crds else "someone else installed it"
+    assert [line.endswith(ending) for line in output.splitlines()] == [True] * len(SERVED_KINDS)
+    assert api.list("CustomResourceDefinition") == before
+
+
+def test_install_upgrades_its_own(ours):
+    older = next(yaml.safe_load_all(trimtab("install", "--crds-only", "--export").stdout))
+    older["spec"]["names"]["shortNames"] = ["older"]
+    ours.api.apply(older, manager="trimtab")
+
+    output = trimtab("--kubeconfig", ours.api.kubeconfig, "install", "--crds-only").stdout
+
+    name = older["metadata"]["name"]
+    assert f"{name} upgraded" in output
+    assert ours.get("CustomResourceDefinition", name)["spec"]["names"]["shortNames"] == ["gitrepo"]
+
+
+@pytest.mark.parametrize("kind", SERVED_KINDS, ids=lambda kind: kind.resource.kind)
+@pytest.mark.parametrize("written_at", VERSIONS)
+def test_every_field_survives_a_round_trip_through_every_version(ours, kind, written_at):
+    def at(version):
+        return f"{kind.resource.group}/{version}/{kind.resource.kind}"
+
+    spec, status = sample_of(schema_of(kind.spec)), sample_of(schema_of(kind.status))
+    spec.get("kubeConfig", {}).pop("configMapRef", None)
+    if "provider" in spec:
+        spec["provider"] = "aws"
+    # No controller takes this shard.
+    ours.api.apply(ours.manifest(at(written_at), "all", labels={"test-shard": "none"}, spec=spec))
+    ours.patch(at(written_at), "all", {"status": status}, subresource="status")
+
+    for version in VERSIONS:
+        read = ours.get(at(version), "all")
+        deprecated = f"{version} {kind.resource.kind} is deprecated, upgrade to v1"
+        assert any(deprecated in each for each in ours.api.warnings) == (version != "v1")
+        assert (read["spec"], read["status"]) == (spec, status)
+        ours.api.request("PUT", ours.api.path(at(version), "all", ours.name), read)
+
+
+def test_beta_manifests_are_delivered_and_their_idle_fields_reported(ours):
+    ours.commit({"app/all.yaml": [ours.config_map("merged"), ours.config_map("patched")]})
+    source = {"interval": "1h", "url": ours.repo.url, "ref": {"branch": "main"}}
+    ours.api.apply(
+        ours.manifest(
+            "source.toolkit.fluxcd.io/v1beta1/GitRepository",
+            "repo",
+            spec=source | {"gitImplementation": "libgit2"},
+        )
+    )
+    replace = {"op": "replace", "path": "/data/value", "value": "json"}
+    unit = ours.unit_manifest(
+        "app",
+        validation="client",
+        patchesStrategicMerge=[ours.config_map("merged", "merge")],
+        patchesJson6902=[{"target": {"kind": "ConfigMap", "name": "patched"}, "patch": [replace]}],
+    )
+    ours.api.apply(unit | {"apiVersion": "kustomize.toolkit.fluxcd.io/v1beta2"})
+
+    ours.ready("app")
+
+    assert (ours.value("merged"), ours.value("patched")) == ("merge", "json")
+    assert ours.noted("app", "Warning").startswith("spec.validation has no effect")
+    ours.event("repo", "spec.gitImplementation has no effect", "GitRepository")
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"interval": "often"}, {"deletionPolicy": "Never"}, {"kubeConfig": {}}, {"intervall": "1m"}],
+    ids=str,
+)
+def test_both_sets_of_crds_refuse_the_same_mistakes(space, spec):
+    with pytest.raises(Refused, match=next(iter(spec))):
+        space.unit("app", **spec)

@@ -1,0 +1,116 @@
+"""Deleting a Kustomization."""
+
+import pytest
+
+from tests.support.space import condition
+
+HOLD = {"metadata": {"finalizers": ["example.com/hold"]}}
+RELEASE = {"metadata": {"finalizers": None}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "deleted"),
+    [
+        ({}, True),
+        ({"prune": False}, False),
+        ({"prune": False, "deletionPolicy": "Delete"}, True),
+        ({"deletionPolicy": "Orphan"}, False),
+        ({"suspend": True}, False),
+    ],
+    ids=str,
+)
+def test_the_policy_decides_what_goes_with_it(space, spec, deleted):
+    space.push({"app/cm.yaml": space.config_map("one")})
+    space.unit("app")
+    space.ready("app")
+    space.unit("app", **spec)
+
+    space.delete("Kustomization", "app")
+
+    space.gone("Kustomization", "app")
+    assert (space.value("one") is None) == deleted
+
+
+def test_wait_for_termination_keeps_it_until_its_objects_are_gone(space):
+    space.push({"app/cm.yaml": space.config_map("one")})
+    space.unit("app", deletionPolicy="WaitForTermination")
+    space.ready("app")
+    space.patch("ConfigMap", "one", HOLD)
+
+    space.delete("Kustomization", "app")
+
+    space.noted("app", "Reconciling", f"Waiting for ConfigMap/{space.name}/one to be gone")
+    space.patch("ConfigMap", "one", RELEASE)
+    space.gone("Kustomization", "app")
+
+
+@pytest.mark.parametrize("how", ["by-hand", "by-commit"])
+def test_units_deleted_together_go_in_reverse_dependency_order(space, how):
+    names = ["operator", "config", "workload"]
+    units = [
+        space.unit_manifest(name, after=names[:index][-1:]) for index, name in enumerate(names)
+    ]
+    files = {f"{name}/cm.yaml": space.config_map(name) for name in names}
+    space.push(files | {"root/units.yaml": units, "root/cm.yaml": space.config_map("root")})
+    for manifest in units if how == "by-hand" else [space.unit_manifest("root")]:
+        space.api.apply(manifest)
+    space.ready("workload")
+    space.patch("ConfigMap", "workload", HOLD)
+
+    if how == "by-hand":
+        for name in names:
+            space.delete("Kustomization", name)
+    else:
+        space.push(dict.fromkeys([*files, "root/units.yaml"]))
+
+    space.noted("workload", "Reconciling", "to be gone")
+    space.noted("config", "Reconciling", f"deleted first: '{space.name}/workload'")
+    space.noted("operator", "Reconciling", "deleted first")
+    assert (space.value("operator"), space.value("config")) == ("1", "1")
+
+    space.patch("ConfigMap", "workload", RELEASE)
+
+    for name in names:
+        space.gone("Kustomization", name)
+        assert space.value(name) is None
+
+
+def test_a_dependent_that_stays_does_not_hold_the_deletion(space):
+    space.push({f"{name}/cm.yaml": space.config_map(name) for name in "ab"})
+    space.unit("a")
+    space.unit("b", after=["a"])
+    space.ready("b")
+
+    space.delete("Kustomization", "a")
+
+    space.gone("Kustomization", "a")
+    assert (space.value("a"), space.value("b")) == (None, "1")
+
+
+def test_an_object_with_a_second_owner_survives(space):
+    space.push({"app/cm.yaml": space.config_map("one")})
+    for name in ("first", "second"):
+        space.unit(name, path="./app")
+        space.ready(name)
+    uid = space.uid("ConfigMap", "one")
+
+    space.delete("Kustomization", "second")
+
+    space.gone("Kustomization", "second")
+    assert space.uid("ConfigMap", "one") == uid
+    space.wait("Kustomization", "first", lambda unit: not condition(unit, "Warning"))
+    space.delete("Kustomization", "first")
+    space.gone("ConfigMap", "one")
+
+
+def test_a_unit_that_delivers_itself_and_its_source_can_be_deleted(space):
+    space.commit({"README.md": ""})
+    source = space.manifest("GitRepository", "repo", spec=space.source()["spec"])
+    space.push({"root/all.yaml": [space.unit_manifest("root"), source, space.config_map("one")]})
+    space.unit("root")
+    space.ready("root")
+
+    space.delete("Kustomization", "root")
+
+    for kind, name in (("Kustomization", "root"), ("GitRepository", "repo"), ("ConfigMap", "one")):
+        space.gone(kind, name)

@@ -1,0 +1,41 @@
+import pytest
+from click.testing import CliRunner
+
+from trimtab.cli.main import COMMANDS, main
+from trimtab.cli.options import size
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command):
+    result = CliRunner().invoke(main, [command, "--help"])
+
+    assert (result.exit_code, result.output.startswith("Usage:")) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["get"], "name a kind"),
+        (["get", "pods"], "'pods' is not a kind that Trimtab serves"),
+        (["get", "ks", "--kubeconfig", "absent"], "there is no kubeconfig at absent"),
+        (["get", "ks", "-l", "a in ("], "selector"),
+        (["reconcile", "ks"], "give one name"),
+        (["reconcile", "ks", "a", "--timeout", "5"], "'5' is not a duration"),
+        (["run", "--controllers", "helm"], "sources, kustomizations"),
+        (["run", "--listen", "9090"], "HOST:PORT"),
+        (["run", "--no-remote-bases=true", "--kubeconfig", "absent"], "no kubeconfig"),
+        (["install"], "--crds-only"),
+    ],
+)
+def test_wrong_usage_exits_with_2_and_says_why(arguments, said):
+    result = CliRunner().invoke(main, arguments)
+
+    assert result.exit_code == 2
+    assert said in result.output
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("10", 10), ("2Ki", 2048), ("3MiB", 3 << 20), ("1g", 1 << 30)]
+)
+def test_sizes(text, value):
+    assert size(text) == value
