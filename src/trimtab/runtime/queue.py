@@ -39,6 +39,10 @@ class WorkQueue(Generic[K]):
         """Nothing runs or waits to run. Timers may be set."""
         return not self._wanted and not self._running
 
+    def __contains__(self, key: K) -> bool:
+        """It runs or waits to run."""
+        return key in self._wanted or key in self._running
+
     def add(self, key: K) -> None:
         if key not in self._wanted:
             self._wanted.add(key)

@@ -1,6 +1,6 @@
 """Reading from the cluster what a render needs: the artifact, the variables and the keys."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -138,7 +138,7 @@ class InputReader:
         # In a sandbox the cluster's keys are absent, or are themselves placeholders.
         if settings.age_keys or settings.placeholders:
             keys = {"--age-key.agekey": settings.age_keys} if settings.age_keys else {}
-            return Keyring.from_secret(keys)
+            return replace(Keyring.from_secret(keys), offline=settings.offline)
         if decryption.service_account_name:
             problem = Problem(
                 "workload-identity-unsupported",

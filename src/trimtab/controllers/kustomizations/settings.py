@@ -22,3 +22,4 @@ class KustomizationSettings:
     variables: Mapping[str, str] = field(default_factory=dict)
     age_keys: bytes = field(default=b"", repr=False)
     placeholders: bool = False
+    offline: bool = False

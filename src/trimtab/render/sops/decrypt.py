@@ -152,7 +152,7 @@ async def _decrypt(
     keyring = keyring or Keyring()
     values, opened = await asyncio.to_thread(_open_in_process, documents, recipients, keyring)
     if opened is None:
-        remaining = recipients.left_for_sops(keyring, dial=not placeholders)
+        remaining = recipients.left_for_sops(keyring, dial=not (placeholders or keyring.offline))
         if remaining.suffice:
             opened = await program.unseal(values, remaining, keyring)
     if opened is not None:

@@ -26,6 +26,8 @@ class Keyring:
     age_keys: list[str] = field(default_factory=list, repr=False)
     pgp_packets: bytes = field(default=b"", repr=False)
     credentials: dict[str, Credentials] = field(default_factory=dict, repr=False)
+    # No key service may be dialled.
+    offline: bool = False
     _identities: list[Any] = field(default_factory=list, repr=False)
 
     @classmethod
