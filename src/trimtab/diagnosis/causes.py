@@ -1,0 +1,113 @@
+"""The root causes in a cluster: each once, with where it shows and what it holds up."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from types import MappingProxyType
+
+from trimtab.api.kustomizations import cycle_through
+from trimtab.api.meta import Ref
+from trimtab.diagnosis.findings import (
+    HELD_BACK,
+    Finding,
+    Objects,
+    Obstacle,
+    State,
+    examine,
+    is_unit,
+    unit_waits,
+)
+from trimtab.diagnosis.unserved import NOT_SERVED, unknown_kind
+from trimtab.problem import Problem
+
+_NAMESPACE = re.compile(r'namespaces "[^"]*" not found')
+
+
+@dataclass(slots=True)
+class Cause:
+    problem: Problem
+    # The objects at which it starts, and those that wait for one of them.
+    failing: list[Ref] = field(default_factory=list)
+    blocked: list[Ref] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    findings: Mapping[Ref, Finding]
+    # The one that holds up most comes first.
+    causes: Sequence[Cause]
+    # What was not done on purpose.
+    held: Sequence[Cause]
+
+    def in_state(self, *states: State) -> list[Ref]:
+        return [ref for ref, finding in self.findings.items() if finding.state in states]
+
+
+def diagnose(
+    objects: Objects, obstacles: Mapping[Ref, Sequence[Obstacle]] = MappingProxyType({})
+) -> Diagnosis:
+    """`objects` are sources and Kustomizations. `obstacles` are what each of those still waits
+    for, from a caller that has looked at more of the cluster."""
+    findings = {ref: examine(ref, objects, obstacles.get(ref, ())) for ref in sorted(objects)}
+    findings |= _deadlocks(findings)
+    waiters: dict[Ref, list[Ref]] = defaultdict(list)
+    found: dict[Hashable, Cause] = {}
+    for ref, finding in findings.items():
+        for other in finding.waits_for:
+            waiters[other].append(ref)
+        for problem in finding.problems:
+            cause = found.setdefault(_identity(problem), Cause(problem))
+            if ref not in cause.failing:
+                cause.failing.append(ref)
+    for cause in found.values():
+        cause.blocked = _behind(cause.failing, waiters)
+    ranked = sorted(found.values(), key=lambda each: -len(each.failing) - len(each.blocked))
+    return Diagnosis(
+        findings,
+        causes=[each for each in ranked if each.problem.code != HELD_BACK],
+        held=[each for each in ranked if each.problem.code == HELD_BACK],
+    )
+
+
+def _identity(problem: Problem) -> Hashable:
+    """Equal for two problems that one change would mend."""
+    if kind := unknown_kind(problem):
+        return kind
+    if problem.code == "namespace-not-found" and (found := _NAMESPACE.search(problem.message)):
+        return found[0]
+    if problem.code in ("dependency-cycle", "wait-deadlock"):
+        # Each member tells the cycle starting from itself.
+        return frozenset(problem.message.split())
+    if problem.code == NOT_SERVED:
+        return problem.message
+    return (problem.code, problem.message, problem.location)
+
+
+def _behind(roots: list[Ref], waiters: Mapping[Ref, list[Ref]]) -> list[Ref]:
+    seen, pending = set(roots), list(roots)
+    while pending:
+        for ref in waiters.get(pending.pop(), ()):
+            if ref not in seen:
+                seen.add(ref)
+                pending.append(ref)
+    return sorted(seen.difference(roots))
+
+
+def _deadlocks(findings: Mapping[Ref, Finding]) -> dict[Ref, Finding]:
+    """A parent that waits for a child that depends on it. No controller sees that cycle whole."""
+    found = {}
+    for ref, finding in findings.items():
+        if finding.state is not State.WAITING or not is_unit(ref):
+            continue
+        if cycle := cycle_through(ref.key, partial(unit_waits, findings)):
+            problem = Problem(
+                "wait-deadlock",
+                f"these wait for each other: {' -> '.join(map(str, cycle))}",
+                "remove a dependsOn entry, or the wait or health check that closes the circle",
+            )
+            found[ref] = finding._replace(
+                state=State.FAILED, detail=problem.message, problems=(problem,)
+            )
+    return found

@@ -1,0 +1,1 @@
+"""A repository as it can be understood without a cluster."""

@@ -1,0 +1,174 @@
+"""What a repository's files declare, and which files a directory's build would take in.
+
+Nothing is rendered, so patches and variables are not seen. Nothing here fails either: a broken
+file is for the render to report, with its line.
+"""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from trimtab.api.kustomizations import KUSTOMIZATION
+from trimtab.api.meta import Json, Ref, Resource, group_of
+from trimtab.apply.health_state import text
+from trimtab.formats import yaml
+from trimtab.formats.tree import Tree
+from trimtab.problem import ProblemError
+from trimtab.render.kustomize import paths
+from trimtab.render.kustomize.fields import FILE_NAMES, read_kustomization
+from trimtab.render.kustomize.footprint import RecordingTree
+
+_EXTENSIONS = (".yaml", ".yml", ".json")
+_INCLUDES = ("resources", "bases", "components")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Manifest:
+    file: str
+    document: yaml.Document
+
+    @property
+    def obj(self) -> Json:
+        obj: Json = self.document.value
+        return obj
+
+    @property
+    def ref(self) -> Ref:
+        """The namespace is empty where an overlay supplies it."""
+        fields = ("kind", "metadata.namespace", "metadata.name")
+        return Ref(group_of(self.text("apiVersion")), *map(self.text, fields))
+
+    def text(self, path: str) -> str:
+        return text(self.obj, path)
+
+    def is_a(self, resource: Resource) -> bool:
+        return self.ref[:2] == (resource.group, resource.kind)
+
+
+def directory_of(written: str) -> str:
+    """A `spec.path` as a path of the tree."""
+    return posixpath.normpath(f"/{written.lstrip('/')}").lstrip("/")
+
+
+def is_within(path: str, directory: str) -> bool:
+    return not directory or f"{path}/".startswith(f"{directory}/")
+
+
+class Survey:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._manifests: dict[str, list[Manifest]] = {}
+        self._broken: set[str] = set()
+        self._reach: dict[str, frozenset[str]] = {}
+        self._included: dict[str, list[str]] = {}
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Those that may hold manifests. A chart's templates only look as if they did."""
+        everything = sorted(self.tree.digests)
+        charts = [posixpath.dirname(p) for p in everything if p.split("/")[-1] == "Chart.yaml"]
+        templates = tuple(posixpath.join(chart, "templates/") for chart in charts)
+        return [p for p in everything if p.endswith(_EXTENSIONS) and not p.startswith(templates)]
+
+    @cached_property
+    def flux(self) -> list[Manifest]:
+        """The objects of Flux and of its operator."""
+        found = (m for file in self.files if "fluxcd." in self._text(file) for m in self.read(file))
+        return [each for each in found if "fluxcd." in each.ref.group]
+
+    @cached_property
+    def units(self) -> list[Manifest]:
+        """Flux's Kustomizations, without the patches that look like one."""
+        return [m for m in self.flux if m.is_a(KUSTOMIZATION) and m.text("spec.sourceRef.name")]
+
+    @cached_property
+    def unit_files(self) -> set[str]:
+        """With the broken files that were meant to hold one."""
+        found = {unit.file for unit in self.units}
+        marks = (f"{KUSTOMIZATION.group}/v", "sourceRef")
+        return found | {f for f in self._broken if all(m in self._text(f) for m in marks)}
+
+    @cached_property
+    def kustomize_directories(self) -> list[str]:
+        found = (posixpath.split(path) for path in self.tree.digests)
+        return sorted({directory for directory, name in found if name in FILE_NAMES})
+
+    def read(self, file: str) -> list[Manifest]:
+        if file not in self._manifests:
+            found = self._manifests[file] = []
+            try:
+                for document in yaml.documents(self._text(file), file=file):
+                    if text(document.value, "apiVersion") and text(document.value, "kind"):
+                        found.append(Manifest(file, document))
+            except ProblemError:
+                self._broken.add(file)
+        return self._manifests[file]
+
+    def holds_manifests(self, file: str) -> bool:
+        """Or was meant to."""
+        content = self._text(file)
+        return "apiVersion" in content and bool(self.read(file) or file in self._broken)
+
+    def fields(self, directory: str) -> Json | None:
+        """Of a directory's kustomization file. None if it has none that can be read."""
+        for name in FILE_NAMES:
+            if self.tree.is_file(path := posixpath.join(directory, name)):
+                with suppress(ProblemError):
+                    return read_kustomization(path, self.tree.read(path)).fields
+        return None
+
+    def reach(self, directory: str) -> frozenset[str]:
+        """The files and directories that a build of `directory` takes its objects from."""
+        if directory not in self._reach:
+            found, pending = set(), [directory]
+            while pending:
+                if (path := pending.pop()) not in found:
+                    found.add(path)
+                    pending += self._includes(path) if self.tree.is_dir(path) else ()
+            self._reach[directory] = frozenset(found)
+        return self._reach[directory]
+
+    def reach_of(self, unit: Manifest) -> frozenset[str]:
+        """If its source were this repository."""
+        directory = directory_of(unit.text("spec.path"))
+        listed = unit.obj["spec"].get("components")
+        components = self._existing(directory, listed if isinstance(listed, list) else ())
+        return self.reach(directory).union(*map(self.reach, components))
+
+    def locate(self, ref: Ref, among: Iterable[str]) -> Manifest | None:
+        """The likeliest declaration of a live object."""
+        files = (f for f in sorted(among) if self.tree.is_file(f) and ref.name in self._text(f))
+        named = [m for file in files for m in self.read(file) if _may_become(m.ref, ref)]
+        return max(named, key=lambda each: each.ref == ref, default=None)
+
+    def _includes(self, directory: str) -> list[str]:
+        if directory not in self._included:
+            if (fields := self.fields(directory)) is None:
+                found = list(RecordingTree(self.tree).scan(directory))
+            else:
+                entries = (entry for name in _INCLUDES for entry in fields.get(name, ()))
+                found = list(self._existing(directory, entries))
+            self._included[directory] = found
+        return self._included[directory]
+
+    def _existing(self, directory: str, entries: Iterable[object]) -> Iterator[str]:
+        for entry in entries:
+            path = paths.join(directory, entry) if isinstance(entry, str) else None
+            if path is not None and (self.tree.is_dir(path) or self.tree.is_file(path)):
+                yield path
+
+    def _text(self, file: str) -> str:
+        try:
+            content = self.tree.read(file)
+        except ProblemError:
+            return ""
+        try:
+            return yaml.decode(content, file)
+        except ProblemError:
+            return content.decode(errors="replace")
+
+
+def _may_become(written: Ref, live: Ref) -> bool:
+    return written._replace(namespace=written.namespace or live.namespace) == live

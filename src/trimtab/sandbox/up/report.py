@@ -1,0 +1,248 @@
+"""What `up` says once a delivery has settled: its warnings, its root causes, and the result."""
+
+import asyncio
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rich.text import Text
+
+from trimtab.api.core import EVENT
+from trimtab.api.kustomizations import GROUP
+from trimtab.api.meta import Json, Ref, annotations_of
+from trimtab.apply.health_state import entries, text
+from trimtab.apply.inventory import read_inventory
+from trimtab.diagnosis.causes import Cause, Diagnosis
+from trimtab.diagnosis.findings import Objects, State, is_unit, revision_of
+from trimtab.diagnosis.warnings import forgiven_in, standing_warnings
+from trimtab.formats.duration import format_duration
+from trimtab.preview.layout import WORKING_TREE_URL
+from trimtab.problem import Problem, ProblemError
+from trimtab.runtime.manager import FLUSH_SECONDS, Manager
+from trimtab.sandbox.up import advice
+from trimtab.sandbox.up.display import Display
+from trimtab.sandbox.up.obstacles import unreconciled
+from trimtab.sandbox.up.options import Options
+from trimtab.sandbox.up.tree import count, name_of, rows_of, short_revision
+from trimtab.sandbox.up.workspace import Workspace
+
+MAX_NAMED = 8
+MAX_WARNINGS = 20
+MAX_PENDING = 20
+
+
+class Reporter:
+    """`keep_logs` saves the logs beyond this run, and returns where."""
+
+    def __init__(
+        self,
+        options: Options,
+        workspace: Workspace,
+        manager: Manager,
+        display: Display,
+        keep_logs: Callable[[], Path],
+    ) -> None:
+        self._options = options
+        self._workspace = workspace
+        self._manager = manager
+        self._display = display
+        self._keep_logs = keep_logs
+        self._told: set[Hashable] = set()
+
+    async def settled(self, objects: Objects, diagnosis: Diagnosis, took: float) -> bool:
+        """Returns whether all is Ready."""
+        causes = await self._tell(objects, diagnosis, last=self._options.once)
+        units = [ref for ref in objects if is_unit(ref)]
+        ready = [ref for ref in diagnosis.in_state(State.READY) if is_unit(ref)]
+        share = count(len(units), "Kustomization")
+        if len(ready) < len(units):
+            share = f"{len(ready)} of {share}"
+        if causes:
+            line = Text.assemble(("Failed", "bold red"), f": {count(len(causes), 'cause')}; ")
+            self._display.say(line + f"{share} applied.", error=True)
+            return False
+        applied = sum(len(entries(objects[ref], "status.inventory.entries")) for ref in ready)
+        revision = short_revision(revision_of(objects.get(Ref.of(self._workspace.layout.source))))
+        self._display.say(
+            Text.assemble(("Ready", "bold green"), f": {share} and {count(applied, 'object')}")
+            + f" at {revision}, in {took:.1f}s."
+        )
+        return True
+
+    async def timed_out(self, objects: Objects, diagnosis: Diagnosis, timeout: float) -> None:
+        await self._tell(objects, diagnosis, last=True)
+        pending = [
+            f"{name_of(row.ref)}: {row.state.value.lower()} {row.detail}".strip()
+            if row.state is State.WAITING or not row.detail
+            else f"{name_of(row.ref)}: {row.detail}"
+            for row in rows_of(objects, diagnosis)
+            if row.state in (State.WORKING, State.WAITING)
+        ]
+        if more := len(pending[MAX_PENDING:]):
+            pending[MAX_PENDING:] = [f"and {more} more"]
+        problem = Problem(
+            "up-timeout",
+            f"not Ready after {format_duration(timeout)}",
+            "raise --timeout; without it and --once, the sandbox stays up for kubectl",
+        )
+        self._display.say(*lines_of(problem, [("pending", each) for each in pending]), error=True)
+
+    async def _tell(self, objects: Objects, diagnosis: Diagnosis, *, last: bool) -> list[Cause]:
+        events = await self._warning_events()
+        idle = _unreconciled_causes(objects)
+        causes = _merged(diagnosis.causes, [e for e in idle if e.problem.severity == "error"])
+        mild = [each for each in idle if each.problem.severity == "warning"]
+        explained = await asyncio.to_thread(lambda: [self._explained(c, objects) for c in causes])
+        if last:
+            self._display.close()
+        self._tell_sources(objects)
+        self._tell_warnings(objects, events, mild, causes)
+        for cause in diagnosis.held:
+            self._display.say(*_held(cause))
+        if suspended := diagnosis.in_state(State.SUSPENDED):
+            self._display.say(f"Suspended, and so left alone: {_named(suspended)}.")
+        for cause, problem in zip(causes, explained, strict=True):
+            self._display.say(*lines_of(problem, _reach(cause)), "", error=True)
+        return causes
+
+    def _explained(self, cause: Cause, objects: Objects) -> Problem:
+        problem = advice.advised(cause, has_key=self._options.age_key is not None)
+        if problem.code == "internal-error":
+            problem = replace(problem, fix=f"report it, with the logs in {self._keep_logs()}")
+        enclosing = self._workspace.repository.enclosing
+        if problem.code == "path-not-found" and enclosing and not self._options.example:
+            problem = replace(problem, fix=f"{problem.fix} (paths start at REPO, not {enclosing})")
+        first = cause.failing[0]
+        applied = read_inventory(objects[first].get("status", {}).get("inventory"))
+        subjects = [*(ref for ref in applied if str(ref) == problem.object), first]
+        workspace = self._workspace
+        return advice.located(problem, subjects, workspace.survey, workspace.layout.delivered)
+
+    def _tell_sources(self, objects: Objects) -> None:
+        """A guess must be in plain view, since it may hide a mistake."""
+        usual = Ref.of(self._workspace.layout.source)
+        for ref, obj in objects.items():
+            folder = None if is_unit(ref) or ref == usual else self._workspace.folder_for(obj)
+            if folder and self._is_new(ref):
+                guessed = text(obj, "spec.url") == WORKING_TREE_URL
+                why = ", which nothing declares" if guessed else ""
+                self._display.say(f"{folder} stands in for {ref.kind} {ref.key}{why}.")
+
+    def _tell_warnings(
+        self, objects: Objects, events: list[Json], mild: list[Cause], causes: list[Cause]
+    ) -> None:
+        found = [(problem, ref) for ref in objects for problem in standing_warnings(objects[ref])]
+        standing, placeholders = {problem for problem, _ in found}, []
+        for event in events:
+            problem = forgiven_in(event)
+            if problem is None or problem in standing:
+                continue
+            if problem.code == "placeholders-used":
+                placeholders.append(problem.message.partition(" could not be")[0])
+            elif self._is_new((problem, annotations_of(event).get(f"{GROUP}/revision"))):
+                found.append((problem, _subject_of(event)))
+        warnings: dict[Problem, Cause] = {}
+        for problem, ref in found:
+            warnings.setdefault(problem, Cause(problem)).failing.append(ref)
+        errors = {each.problem.message for each in causes}
+        shown = [*(e for e in mild if e.problem.message not in errors), *warnings.values()]
+        sources = (ref.key for ref in objects if not is_unit(ref))
+        shown += (Cause(_unused(name)) for name in self._workspace.unused_names(sources))
+
+        for each in shown[:MAX_WARNINGS]:
+            self._display.say(*lines_of(each.problem, _reach(each)), "", error=True)
+        if more := len(shown[MAX_WARNINGS:]):
+            self._display.say(f"There are {more} more warnings.", "", error=True)
+        if fresh := sorted(filter(self._is_new, set(placeholders))):
+            heading = "These could not be decrypted without --age-key, and have placeholder values:"
+            self._display.say(Text(heading, "yellow"), *(f"  {each}" for each in fresh), "")
+
+    async def _warning_events(self) -> list[Json]:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._manager.events.flush(), FLUSH_SECONDS)
+        with suppress(ProblemError):
+            pages = self._manager.client.pages(EVENT, "", {"fieldSelector": "type=Warning"})
+            return [event async for page in pages for event in page["items"]]
+        return []
+
+    def _is_new(self, news: Hashable) -> bool:
+        known = news in self._told
+        self._told.add(news)
+        return not known
+
+
+def introduction(workspace: Workspace) -> str:
+    entry = workspace.layout.entry or "."
+    return f"Delivering {entry} from {workspace.repository.root}"
+
+
+def sandbox_lines(kubeconfig: Path) -> list[Text]:
+    return [
+        Text("Pods are simulated: they turn Ready, but no container runs. While this lasts:"),
+        Text(f"export KUBECONFIG={shlex.quote(str(kubeconfig))}", "bold"),
+        Text(),
+    ]
+
+
+def lines_of(problem: Problem, details: Iterable[tuple[str, str]]) -> list[Text]:
+    colour = "red" if problem.severity == "error" else "yellow"
+    label = (f"{problem.severity}[{problem.code}]", f"bold {colour}")
+    parts = [("at", problem.location), *details, ("fix", problem.fix)]
+    return [
+        Text.assemble(label, f": {problem.message}"),
+        *(Text.assemble("  ", (f"{name}:", "bold"), f" {value}") for name, value in parts if value),
+    ]
+
+
+def _reach(cause: Cause) -> list[tuple[str, str]]:
+    return [("in", _named(cause.failing)), ("blocks", _named(cause.blocked))]
+
+
+def _held(cause: Cause) -> list[Text]:
+    waiting = [Text(f"  waiting for it: {_named(cause.blocked)}")] if cause.blocked else []
+    label = ("Held back", "bold magenta")
+    return [
+        Text.assemble(label, f": {_named(cause.failing)}: {cause.problem.message}"),
+        *waiting,
+        Text(f"  to deliver it: {cause.problem.fix}"),
+        Text(),
+    ]
+
+
+def _unreconciled_causes(objects: Objects) -> list[Cause]:
+    by_kind: dict[str, list[tuple[Ref, Problem]]] = defaultdict(list)
+    for unit, problem in unreconciled(objects):
+        by_kind[problem.message].append((unit, problem))
+    return [Cause(found[0][1], sorted({unit for unit, _ in found})) for found in by_kind.values()]
+
+
+def _merged(causes: Sequence[Cause], others: list[Cause]) -> list[Cause]:
+    """A kind that nothing reconciles is one cause, whether or not a unit waits for it."""
+    merged = [replace(each) for each in causes]
+    for other in others:
+        same = next((c for c in merged if c.problem.message == other.problem.message), None)
+        if same is None:
+            merged.append(other)
+        else:
+            same.failing = list(dict.fromkeys(same.failing + other.failing))
+    return merged
+
+
+def _subject_of(event: Json) -> Ref:
+    subject = event["involvedObject"]
+    group = subject.get("apiVersion", "").rpartition("/")[0]
+    return Ref(group, *(subject.get(name, "") for name in ("kind", "namespace", "name")))
+
+
+def _unused(name: str) -> Problem:
+    message = f"--source {name} has no effect: no GitRepository has that name"
+    return Problem("source-flag-unused", message, "correct the name", severity="warning")
+
+
+def _named(refs: Sequence[Ref]) -> str:
+    unique = list(dict.fromkeys(refs))
+    shown, more = ", ".join(map(name_of, unique[:MAX_NAMED])), len(unique[MAX_NAMED:])
+    return f"{shown} and {more} more" if more else shown

@@ -1,0 +1,71 @@
+"""When a delivery is over.
+
+Kustomizations without `dependsOn` fail until a sibling has brought their namespace or CRD. So a
+failure counts only when nothing else is at work, and it has come back from one more try after the
+last change anywhere.
+"""
+
+from collections.abc import Hashable
+from enum import Enum, auto
+
+from trimtab.api.meta import READY, Json, condition_of, failure_of
+from trimtab.apply.health_state import entries, text
+from trimtab.diagnosis.causes import Diagnosis
+from trimtab.diagnosis.findings import Objects, State, revision_of
+
+# For the API server's caches to take in a new CRD or role.
+RETRY_AFTER_SECONDS = 0.3
+# How long something slow may hold up the report of a failure that it cannot heal.
+PATIENCE_SECONDS = 10
+
+# What only an edit can mend.
+_FINAL = ("yaml-", "kustomization-", "path-", "reference-", "patch-", "manifest-", "pods-failing")
+
+
+class Step(Enum):
+    WAIT = auto()
+    RETRY = auto()
+    DONE = auto()
+
+
+class Settling:
+    def __init__(self, now: float) -> None:
+        self._state: Hashable = None
+        self._since = now
+        self._retried = False
+
+    def observe(self, state: Hashable, now: float) -> float:
+        """Returns for how long `state` has been the same."""
+        if state != self._state:
+            self._state, self._since, self._retried = state, now, False
+        return now - self._since
+
+    def next_step(self, diagnosis: Diagnosis, now: float, *, busy: bool) -> Step:
+        """`busy` is whether the engine has a pass to make or to finish."""
+        still_for = now - self._since
+        if busy or diagnosis.in_state(State.WORKING):
+            final = any(each.problem.code.startswith(_FINAL) for each in diagnosis.causes)
+            return Step.DONE if final and still_for >= PATIENCE_SECONDS else Step.WAIT
+        if self._retried or not diagnosis.causes:
+            return Step.DONE
+        if still_for < RETRY_AFTER_SECONDS:
+            return Step.WAIT
+        self._retried = True
+        return Step.RETRY
+
+
+def progress_of(objects: Objects) -> Hashable:
+    """Changes with anything that may help another object along, and not with a failed retry."""
+    return frozenset((ref, *_marks(obj)) for ref, obj in objects.items())
+
+
+def _marks(obj: Json) -> tuple[Hashable, ...]:
+    failure = failure_of(obj)
+    return (
+        obj["metadata"]["uid"],
+        obj["metadata"]["generation"],
+        (condition_of(obj, READY) or {}).get("reason"),
+        failure and failure.code,
+        revision_of(obj) or text(obj, "status.lastAttemptedRevision"),
+        len(entries(obj, "status.inventory.entries")),
+    )

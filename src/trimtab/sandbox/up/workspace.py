@@ -1,0 +1,76 @@
+"""The user's folders, and which GitRepository each stands in for. They are only ever read."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Self
+
+from trimtab.api.kustomizations import source_of
+from trimtab.api.meta import Json, Key
+from trimtab.api.sources import GIT_REPOSITORY
+from trimtab.preview.entry import choose_entry
+from trimtab.preview.layout import Layout, lay_out
+from trimtab.preview.repository import Repository, find_repository, read_tree
+from trimtab.preview.survey import Survey
+from trimtab.sandbox.up.options import Options
+
+
+class Workspace:
+    def __init__(
+        self,
+        repository: Repository,
+        survey: Survey,
+        layout: Layout,
+        sources: Mapping[str, Path],
+        scratch: Path,
+    ) -> None:
+        self.repository = repository
+        self.survey = survey
+        self.layout = layout
+        self._sources = sources
+        self._scratch = scratch
+
+    @classmethod
+    async def open(cls, options: Options, scratch: Path) -> Self:
+        repository = await find_repository(options.repo)
+        survey = Survey(await read_tree(repository.root, scratch))
+        here = Path.cwd() if options.repo is None else repository.root
+        entry = await asyncio.to_thread(choose_entry, survey, repository.root, options.path, here)
+        layout = await asyncio.to_thread(lay_out, survey, entry, repository.remotes)
+        return cls(repository, survey, layout, options.sources, scratch)
+
+    @property
+    def folders(self) -> list[Path]:
+        return list(dict.fromkeys([self.repository.root, *self._sources.values()]))
+
+    async def refresh(self) -> None:
+        """After an edit. The entry directory stays the one that the run began with."""
+        survey = Survey(await read_tree(self.repository.root, self._scratch))
+        remotes = self.repository.remotes
+        self.layout = await asyncio.to_thread(lay_out, survey, self.layout.entry, remotes)
+        self.survey = survey
+
+    def folder_for(self, source: Json) -> Path | None:
+        own = self.repository.root if self.layout.is_own(source) else None
+        return self._given(Key.of(source)) or own
+
+    def undeclared_sources(self, units: Iterable[Json]) -> set[Key]:
+        """Those that `units` read, that one of our folders stands for, and that nothing creates.
+
+        The live objects are asked, since only a render tells which namespace each is in.
+        """
+        wanted = (ref for ref in map(source_of, units) if ref.kind == GIT_REPOSITORY.kind)
+        return {
+            ref.key
+            for ref in wanted
+            if ref.name in self.layout.assumed
+            or (self._given(ref.key) and ref.name not in self.layout.declared)
+        }
+
+    def unused_names(self, sources: Iterable[Key]) -> list[str]:
+        """Of those given with --source."""
+        used = {name for key in sources for name in (str(key), key.name)}
+        return sorted(self._sources.keys() - used)
+
+    def _given(self, key: Key) -> Path | None:
+        return self._sources.get(str(key)) or self._sources.get(key.name)
