@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.space import condition
+from tests.support.waiting import eventually
 
 HOLD = {"metadata": {"finalizers": ["example.com/hold"]}}
 RELEASE = {"metadata": {"finalizers": None}}
@@ -114,3 +115,38 @@ def test_a_unit_that_delivers_itself_and_its_source_can_be_deleted(space):
 
     for kind, name in (("Kustomization", "root"), ("GitRepository", "repo"), ("ConfigMap", "one")):
         space.gone(kind, name)
+
+
+def test_a_revert_that_overtakes_the_deletion_saves_the_objects(space):
+    units = [space.unit_manifest("base"), space.unit_manifest("top", after=["base"])]
+    files = {f"{name}/cm.yaml": space.config_map(name) for name in ("base", "top")}
+    files["root/units.yaml"] = units
+    space.push(files | {"root/cm.yaml": space.config_map("root")})
+    space.unit("root")
+    space.ready("top")
+    unit_uid, uid = space.uid("Kustomization", "base"), space.uid("ConfigMap", "base")
+    space.patch("ConfigMap", "top", HOLD)
+    space.push(dict.fromkeys(files))
+    space.noted("base", "Reconciling", "deleted first")
+
+    space.push(files)
+    space.ready("root")
+    space.patch("ConfigMap", "top", RELEASE)
+
+    space.wait("Kustomization", "base", lambda unit: unit["metadata"]["uid"] != unit_uid)
+    space.ready("base")
+    assert space.uid("ConfigMap", "base") == uid
+    eventually(lambda: space.value("top"))
+
+
+@pytest.mark.parametrize("drift", ["watch", "interval"])
+def test_children_deleted_by_hand_take_their_objects_with_them(space, drift):
+    files = {f"{name}/cm.yaml": space.config_map(name) for name in "ab"}
+    space.push(files | {"root/units.yaml": [space.unit_manifest(name) for name in "ab"]})
+    space.unit("root", annotations={"trimtab/drift": drift})
+
+    for name in "ab":
+        space.ready(name)
+        uid = space.uid("ConfigMap", name)
+        space.delete("Kustomization", name)
+        eventually(lambda: uid not in str(space.get("ConfigMap", name)))  # noqa: B023

@@ -23,8 +23,9 @@ def test_the_flux_cli_works_against_it(space):
     space.push(
         {"root/app.yaml": space.unit_manifest("app"), "app/cm.yaml": space.config_map("one")}
     )
-    space.unit("root", wait=True)
+    space.unit("root")
     space.ready("root")
+    space.ready("app")
 
     listed = flux("get", "all")
     assert "gitrepository/repo" in listed

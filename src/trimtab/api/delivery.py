@@ -7,6 +7,8 @@ from trimtab.api.meta import Int64, LocalRef, Model, Timestamp, doc, rules
 # Ours, on a unit of delivery.
 ALLOW_EMPTY = "trimtab/allow-empty"
 DRIFT = "trimtab/drift"
+# Set by a parent as it deletes a unit, which tells that from a deletion by hand.
+PRUNED = "trimtab/pruned"
 
 
 class Selector(Model, kw_only=True, frozen=True):

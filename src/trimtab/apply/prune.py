@@ -5,6 +5,7 @@ Which objects may go is the caller's decision. This checks each against the live
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
 from trimtab.apply.changes import Action, Change, ObjectError, settle
@@ -16,6 +17,9 @@ from trimtab.problem import ProblemError
 from trimtab.runtime.targets import Target
 
 MAX_RACES = 5
+
+# Not the owner's field manager, whose next apply would take the mark off again.
+_MARKER = "trimtab"
 
 _Deed = Callable[[Ref, Resource, Json], Awaitable[Change]]
 
@@ -39,17 +43,16 @@ class Pruner:
         # These are Trimtab's own, so the same names in a remote cluster are nothing special.
         self._protected = () if target.server else protected
 
-    async def delete(self, stale: Inventory) -> Pruned:
-        return await self._each(stale, self._delete)
+    async def delete(self, stale: Inventory, *, mark: str = "") -> Pruned:
+        """`mark` is an annotation to leave on each object, for its finalizer to read."""
+        return await self._each(stale, partial(self._delete, mark=mark))
 
     async def hand_over(self, stale: Inventory, heirs: dict[Ref, Key]) -> Pruned:
         """Put the heir's labels on each object, so that the heir may delete it in its turn."""
 
         async def relabel(ref: Ref, resource: Resource, live: Json) -> Change:
             labels = replace(self._owner, key=heirs[ref]).labels
-            version = live["metadata"]["resourceVersion"]
-            patch = {"metadata": {"resourceVersion": version, "labels": labels}}
-            await self._client.patch(resource, ref.key, patch, self._owner.manager)
+            await self._amend(resource, live, self._owner.manager, {"labels": labels})
             return Change(ref, Action.UNCHANGED)
 
         return await self._each({ref: stale[ref] for ref in heirs}, relabel)
@@ -78,6 +81,8 @@ class Pruner:
                     return Change(ref, Action.SKIPPED)
                 return await deed(ref, resource, live)
             except ApiError as error:
+                if error.not_found:
+                    return Change(ref, Action.UNCHANGED)
                 races += 1
                 if resource and error.not_served:
                     discovery.forget(resource)
@@ -85,11 +90,17 @@ class Pruner:
                     problem = error.problem.within(f"{ref} delete failed")
                     raise ObjectError(ref, problem, transient=error.transient) from None
 
-    async def _delete(self, ref: Ref, resource: Resource, live: Json) -> Change:
+    async def _amend(self, resource: Resource, live: Json, manager: str, metadata: Json) -> Json:
+        patch = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], **metadata}}
+        return await self._client.patch(resource, Key.of(live), patch, manager)
+
+    async def _delete(self, ref: Ref, resource: Resource, live: Json, *, mark: str) -> Change:
         if ref in self._protected or self._owner.never_deletes(live):
             return Change(ref, Action.SKIPPED)
         if is_deleting(live):
             return Change(ref, Action.UNCHANGED, resource, live)
+        if mark:
+            live = await self._amend(resource, live, _MARKER, {"annotations": {mark: "true"}})
         # With the version too, the labels that we have just checked cannot have changed.
         metadata = live["metadata"]
         answer = await self._client.delete(

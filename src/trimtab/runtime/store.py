@@ -42,8 +42,12 @@ class Store(Generic[T]):
         """Take in the answer to our own write, so that the next pass never reads behind it."""
         key = Key.of(obj)
         # An object that the watch has seen deleted must not come back.
-        if key in self.items:
-            self._put(key, self._keep(obj))
+        if (old := self.items.get(key)) is not None:
+            item = self._keep(obj)
+            # Taking off the last finalizer deletes the object, and leaves its version as it was.
+            if self._version_of(item) >= self._version_of(old):
+                self.items[key] = item
+                self._tell(key, old, item)
 
     async def run(self, client: Client, *, metadata_only: bool = False) -> None:
         events = watch(client, self.resource, self._keep, metadata_only=metadata_only)

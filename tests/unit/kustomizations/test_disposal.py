@@ -137,7 +137,7 @@ def test_a_unit_that_a_sibling_declares_is_awaited_until_it_has_rendered():
     world.render("b", 2, unit_manifest("new"))
     assert world.dispose("a", 2).holds == [Hold(key("b"), Why.APPLYING)]
 
-    world.ledger.applied(key("b"), {key("new"): 5})
+    world.ledger.applied(key("b"), {key("new"): 5}, restores=True)
     assert world.dispose("a", 2).holds == [Hold(key("b"), Why.APPLYING)]
 
     world.unit("new", parent="b")

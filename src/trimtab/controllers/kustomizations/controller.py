@@ -5,6 +5,7 @@ Each step is skipped when its inputs are what they were, so most passes make no 
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from trimtab.api.delivery import ALLOW_EMPTY, DRIFT
@@ -15,7 +16,6 @@ from trimtab.api.kustomizations import (
     PRUNE_HELD,
     KustomizationSpec,
     deletes_objects,
-    source_of,
 )
 from trimtab.api.meta import HEALTHY, REQUESTED_AT, Key, annotations_of
 from trimtab.apply.changes import ObjectError
@@ -28,7 +28,7 @@ from trimtab.controllers.kustomizations.deletion import Deletion
 from trimtab.controllers.kustomizations.delivery import Delivery, protected_objects
 from trimtab.controllers.kustomizations.dependencies import blocked_by
 from trimtab.controllers.kustomizations.disposal import Why
-from trimtab.controllers.kustomizations.inputs import InputReader, Source, source_from
+from trimtab.controllers.kustomizations.inputs import InputReader, Source
 from trimtab.controllers.kustomizations.ledger import Ledger
 from trimtab.controllers.kustomizations.pruning import (
     RECHECK_SECONDS,
@@ -107,10 +107,15 @@ class KustomizationController(Controller[KustomizationSpec]):
         unit.stop_watching()
         if not deletes_objects(work.obj) or not read_inventory(work.status.get("inventory")):
             return None
-        if waiting := self._deletion.await_dependents(work, unit):
-            return waiting
         with failing_as("PruneFailed"):
             spec = decode_spec(work.obj, KustomizationSpec)
+            source = await self._inputs.find_source(work)
+            if source:
+                # A parent may create this unit again, and then its siblings need its claims.
+                with suppress(Ended):
+                    await self._builder.build(work, spec, unit, source, refresh=False)
+            if waiting := self._deletion.await_dependents(work, unit):
+                return waiting
             try:
                 target = await self._targets.connect(
                     work, spec.kube_config, spec.service_account_name
@@ -119,8 +124,6 @@ class KustomizationController(Controller[KustomizationSpec]):
                 fix = f"{error.problem.fix}; or suspend this Kustomization to leave its objects"
                 raise ProblemError(replace(error.problem, fix=fix)) from None
             self._ledger.connected(work.obj, target.server)
-            obj = None if self._inputs.is_denied(work) else await self._inputs.find_source(work)
-            source = source_from(source_of(work.obj), obj) if obj else None
             revision = source.revision if source else None
             return await self._deletion.delete_objects(work, spec, unit, target, revision)
 

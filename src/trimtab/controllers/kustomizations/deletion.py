@@ -1,14 +1,16 @@
 """A deleted Kustomization: its dependents go first, then its objects, then the finalizer."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from trimtab.api.core import SERVICE_ACCOUNT
+from trimtab.api.delivery import PRUNED
 from trimtab.api.kustomizations import KustomizationSpec, dependencies_of, reachable
-from trimtab.api.meta import Json, Key, is_deleting
+from trimtab.api.meta import Json, Key, annotations_of, is_deleting
 from trimtab.apply.changes import Change
 from trimtab.apply.inventory import read_inventory
 from trimtab.apply.sightings import Sightings
-from trimtab.controllers.kustomizations.disposal import Why
+from trimtab.controllers.kustomizations.disposal import Why, is_returning
 from trimtab.controllers.kustomizations.ledger import Ledger, Revision
 from trimtab.controllers.kustomizations.pruning import (
     RECHECK_SECONDS,
@@ -79,14 +81,23 @@ class Deletion:
             )
             work.event("PruneFailed", str(problem), warning=True)
             return None
+        if PRUNED in annotations_of(work.obj) and is_returning(self._ledger, work.key):
+            # A later commit has declared it again, as a revert does.
+            wanted = partial(self._ledger.wants, work.key)
+            inventory = {ref: version for ref, version in inventory.items() if not wanted(ref)}
         disposal = self._pruning.decide(work, revision, inventory)
         swept = await self._pruning.carry_out(
             work, target, unit.owner, inventory, disposal, keep_lingering=True
         )
         waited, holds = unit.waited("disposal"), swept.holds
-        if waited >= MAX_COURTESY_SECONDS:
-            # An heir that cannot apply must not keep us for ever. Its objects stay.
-            holds = [hold for hold in holds if hold.why is not Why.INHERITING]
+        # An heir that waits for us, or cannot apply, must not keep us for ever. Its objects stay.
+        dependents = dependents_of(work.key, self._ledger.units) if holds else []
+        holds = [
+            hold
+            for hold in holds
+            if hold.why is not Why.INHERITING
+            or (hold.unit not in dependents and waited < MAX_COURTESY_SECONDS)
+        ]
         if holds:
             left = len(read_inventory(work.status.get("inventory")))
             report_holds(work, holds, left, slow=waited >= RECHECK_SECONDS)

@@ -92,7 +92,7 @@ class Delivery:
         changes = applier.changes
         work.status.set("inventory", write_inventory(stored | applier.inventory))
         units = {c.ref.key: version_of(c.live) for c in changes if c.live and is_unit(c.ref)}
-        self._ledger.applied(work.key, units)
+        self._ledger.applied(work.key, units, restores=watch_drift)
         if watch_drift:
             unit.drift.watch(target.cluster, changes)
         else:

@@ -73,18 +73,21 @@ def dispose(
     holds = list(_holds(ledger, key, revision, is_ours)) if revision else []
     # A render that is about to be replaced says nothing of who wants what.
     settled = not any(hold.why is Why.RENDERING for hold in holds)
-    others = [
-        other
-        for other, obj in ledger.units.items()
-        if other != key and not is_deleting(obj) and ledger.same_cluster(key, other)
-    ]
+    peers = [other for other in ledger.units if other != key and ledger.same_cluster(key, other)]
+    staying = [other for other in peers if not is_deleting(ledger.units[other])]
+    returning = [other for other in peers if is_returning(ledger, other)]
     disposal, inheritors = Disposal(), set()
     for ref in stale:
-        claimers = [other for other in others if ledger.wants(other, ref)] if settled else []
+        claimers = [other for other in staying if ledger.wants(other, ref)] if settled else []
+        later = [other for other in returning if ledger.wants(other, ref)] if settled else []
         if heir := next((each for each in claimers if ref in ledger.inventory(each)), None):
             disposal.heirs[ref] = heir
         elif claimers:
             inheritors.add(claimers[0])
+        elif later:
+            # Two deleted units must not wait for each other's return. The object just stays.
+            if not is_deleting(ledger.units[key]):
+                inheritors.add(later[0])
         else:
             (disposal.in_doubt if holds else disposal.delete).append(ref)
     disposal.holds = holds if disposal.in_doubt else []
@@ -109,15 +112,31 @@ def co_owners(ledger: Ledger, key: Key, ref: Ref) -> list[Key]:
     ]
 
 
+def is_returning(ledger: Ledger, key: Key) -> bool:
+    """It is being deleted, but its parent declares it and will create it again."""
+    obj = ledger.units.get(key)
+    return (
+        obj is not None
+        and is_deleting(obj)
+        and any(
+            record.declared is not None
+            and key in record.declared.units
+            and not is_deleting(parent := ledger.units[other])
+            and not parent["spec"].get("kubeConfig")
+            for other, record in ledger.records.items()
+        )
+    )
+
+
 def is_doomed(ledger: Ledger, key: Key, _visited: frozenset[Key] = frozenset()) -> bool:
-    """It is being deleted, or its parent is about to delete it.
+    """It is being deleted for good, or its parent is about to delete it.
 
     A commit that removes a Kustomization often removes its directory too. That broken render
     must not hold the very prune that removes it.
     """
     obj, ref = ledger.units[key], KUSTOMIZATION.ref(key)
     if is_deleting(obj):
-        return True
+        return not is_returning(ledger, key)
     parent = labelled_owner(GROUP, obj)
     if parent is None or parent not in ledger.units or key in _visited:
         return False

@@ -58,23 +58,13 @@ class InputReader:
         self._followed: set[str] = set()
         artifacts.on_stored.append(lambda digest: manager.index.notify(ArtifactStored(digest)))
 
-    def is_denied(self, work: Work) -> bool:
-        elsewhere = source_of(work.obj).namespace != work.key.namespace
-        return elsewhere and self._settings.no_cross_namespace_refs
-
-    async def find_source(self, work: Work) -> Json | None:
-        ref = source_of(work.obj)
-        self._follow_kind(ref.kind)
-        try:
-            return await work.lookup(ARTIFACT_SOURCES[ref.kind], ref.key, SourceNews(ref))
-        except ApiError as error:
-            if error.not_served:
-                return None
-            raise
+    async def find_source(self, work: Work) -> Source | None:
+        obj = None if self._is_denied(work) else await self._lookup(work)
+        return _source_from(source_of(work.obj), obj) if obj else None
 
     async def source(self, work: Work, retry: float) -> Source:
         ref = source_of(work.obj)
-        if self.is_denied(work):
+        if self._is_denied(work):
             problem = Problem(
                 "cross-namespace-blocked",
                 f"can't access '{ref}', cross-namespace references have been blocked",
@@ -82,11 +72,11 @@ class InputReader:
             )
             raise Ended(Stalled("AccessDenied", problem))
         with failing_as("ArtifactFailed", retry):
-            obj = await self.find_source(work)
+            obj = await self._lookup(work)
         if obj is None:
             problem = self._not_found(ref)
             raise Ended(Failed("ArtifactFailed", problem, retry, backoff=False, alarming=False))
-        if found := source_from(ref, obj):
+        if found := _source_from(ref, obj):
             return found
         raise _no_artifact(work, obj, retry)
 
@@ -157,6 +147,20 @@ class InputReader:
         data = secret_data(secret)
         return Keyring.from_secret({k: v for k, v in data.items() if k.endswith(".agekey")})
 
+    def _is_denied(self, work: Work) -> bool:
+        elsewhere = source_of(work.obj).namespace != work.key.namespace
+        return elsewhere and self._settings.no_cross_namespace_refs
+
+    async def _lookup(self, work: Work) -> Json | None:
+        ref = source_of(work.obj)
+        self._follow_kind(ref.kind)
+        try:
+            return await work.lookup(ARTIFACT_SOURCES[ref.kind], ref.key, SourceNews(ref))
+        except ApiError as error:
+            if error.not_served:
+                return None
+            raise
+
     def _follow_kind(self, kind: str) -> None:
         if kind in self._followed:
             return
@@ -183,7 +187,7 @@ class InputReader:
         )
 
 
-def source_from(ref: Ref, obj: Json) -> Source | None:
+def _source_from(ref: Ref, obj: Json) -> Source | None:
     if not (stored := (obj.get("status") or {}).get("artifact")):
         return None
     artifact = msgspec.convert(stored, Artifact)

@@ -5,7 +5,7 @@ record until it has rendered again, and whoever needs its answer waits for it.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab.api.kustomizations import KUSTOMIZATION
@@ -55,7 +55,7 @@ class Record:
     # The last revision at which the unit wanted all of its inventory.
     whole_at: int
     # Once this render is applied: the resource versions of its Kustomizations.
-    applied_units: Mapping[Key, int] | None = field(default=None)
+    applied_units: dict[Key, int] | None = None
 
 
 def is_unit(ref: Ref) -> bool:
@@ -74,6 +74,7 @@ class Ledger:
         self._latest: dict[Ref, tuple[Revision, int]] = {}
         self._sequence = BEFORE_START
         self._servers: dict[str, str] = {}
+        self._restoring: set[Key] = set()
 
     def observe(self, key: Key, old: Json | None, new: Json | None) -> None:
         """Follow the store."""
@@ -94,10 +95,16 @@ class Ledger:
         if new is None:
             self.units.pop(key, None)
             self._inventories.pop(key, None)
+            # It will not be back before its parent's interval, so no one is to wait for it.
+            for parent in self._listers.get(KUSTOMIZATION.ref(key), set()) - self._restoring:
+                if (record := self.records.get(parent)) and record.applied_units:
+                    record.applied_units.pop(key, None)
         self._announce(key)
 
     def rendered(self, obj: Json, revision: Revision, declared: Declared | None) -> None:
         key, generation = Key.of(obj), obj["metadata"]["generation"]
+        if key not in self.units:
+            return
         before, sequence = self.records.get(key), self.sequence_of(revision)
         whole_at = before.whole_at if before else BEFORE_START
         if declared and self.inventory(key) <= declared.refs:
@@ -112,12 +119,15 @@ class Ledger:
             self.records[key] = record
             self._publish(key)
 
-    def applied(self, key: Key, units: Mapping[Key, int]) -> None:
+    def applied(self, key: Key, units: dict[Key, int], *, restores: bool) -> None:
+        """`restores` says that the unit creates again at once what is deleted."""
+        (self._restoring.add if restores else self._restoring.discard)(key)
         if record := self.records.get(key):
             record.applied_units = units
             self._announce(key)
 
     def forget(self, key: Key) -> None:
+        self._restoring.discard(key)
         if self.records.pop(key, None):
             self._publish(key)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from trimtab.api.delivery import PRUNED
 from trimtab.api.kustomizations import PRUNE_HELD
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.apply import refusals
@@ -14,6 +15,7 @@ from trimtab.controllers.kustomizations.disposal import Disposal, Hold, Why, dis
 from trimtab.controllers.kustomizations.ledger import Ledger, Revision, is_unit
 from trimtab.formats.timestamp import age
 from trimtab.problem import Problem
+from trimtab.runtime.outcome import Ended, Unchanged
 from trimtab.runtime.targets import Target
 from trimtab.runtime.work import Work
 
@@ -47,6 +49,10 @@ class Pruning:
         self._is_ours = is_ours
 
     def decide(self, work: Work, revision: Revision | None, stale: Inventory) -> Disposal:
+        now = self._ledger.units.get(work.key)
+        if now is None or now["metadata"]["uid"] != work.obj["metadata"]["uid"]:
+            # Its finalizer was taken off during this pass, and that asks us to leave all as it is.
+            raise Ended(Unchanged())
         disposal = dispose(self._ledger, work.key, revision, stale, self._is_ours)
         rendering = [hold for hold in disposal.holds if hold.why is Why.RENDERING]
         # All renders must end, so one is enough to wait for; each waking for all is quadratic.
@@ -75,7 +81,7 @@ class Pruning:
         handed = await pruner.hand_over(stale, disposal.heirs)
         for ref in units:
             work.follow(UnitNews(ref.key))
-        first = await pruner.delete(units)
+        first = await pruner.delete(units, mark=PRUNED)
         leaving = [each.ref for each in first.changes if doomed and _is_awaited(each)]
         rest = Pruned() if leaving else await pruner.delete(doomed)
 
