@@ -59,7 +59,7 @@ class Display:
         self._err = self._out if both else _Console(gone, stderr=True)
         self._live: Live | None = None
         self._rows: Sequence[Row] = ()
-        self._told: dict[Ref, tuple[State, str]] = {}
+        self._told: dict[Ref, str] = {}
         self._status = ""
         self._resting = False
 
@@ -85,10 +85,14 @@ class Display:
         self._rows, self._resting = rows, resting
         if self._is_live:
             return
-        before, self._told = self._told, {row.ref: (row.state, row.detail) for row in rows}
-        changed = [row for row in rows if before.get(row.ref) != self._told[row.ref]]
-        self.say(*(_line(row) for row in changed if row.detail or row.state is not State.WORKING))
-        self.say(*(f"{'Removed':{_STATE_WIDTH}}  {name_of(r)}" for r in before.keys() - self._told))
+        for row in rows:
+            is_routine = row.state is State.WORKING and not row.detail
+            if not is_routine and self._told.get(row.ref) != (line := _line(row)):
+                self._told[row.ref] = line
+                self.say(line)
+        for ref in sorted(self._told.keys() - {row.ref for row in rows}):
+            del self._told[ref]
+            self.say(f"{'Removed':{_STATE_WIDTH}}  {name_of(ref)}")
 
     def refresh(self) -> None:
         """To be called several times a second."""

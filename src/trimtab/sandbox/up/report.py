@@ -61,8 +61,8 @@ class Reporter:
         if len(ready) < len(units):
             share = f"{len(ready)} of {share}"
         if causes:
-            line = Text.assemble(("Failed", "bold red"), f": {count(len(causes), 'cause')}; ")
-            self._display.say(line + f"{share} applied.", error=True)
+            line = Text.assemble(("Failed", "bold red"), f": {count(len(causes), 'cause')}. ")
+            self._display.say(line + f"{share} delivered.", error=True)
             return False
         applied = sum(len(entries(objects[ref], "status.inventory.entries")) for ref in ready)
         revision = short_revision(revision_of(objects.get(Ref.of(self._workspace.layout.source))))
@@ -150,7 +150,7 @@ class Reporter:
         errors = {each.problem.message for each in causes}
         shown = [*(e for e in mild if e.problem.message not in errors), *warnings.values()]
         sources = (ref.key for ref in objects if not is_unit(ref))
-        shown += (Cause(_unused(name)) for name in self._workspace.unused_names(sources))
+        shown += map(Cause, self._workspace.warnings(sources))
 
         for each in shown[:MAX_WARNINGS]:
             self._display.say(*lines_of(each.problem, _reach(each)), "", error=True)
@@ -235,11 +235,6 @@ def _subject_of(event: Json) -> Ref:
     subject = event["involvedObject"]
     group = subject.get("apiVersion", "").rpartition("/")[0]
     return Ref(group, *(subject.get(name, "") for name in ("kind", "namespace", "name")))
-
-
-def _unused(name: str) -> Problem:
-    message = f"--source {name} has no effect: no GitRepository has that name"
-    return Problem("source-flag-unused", message, "correct the name", severity="warning")
 
 
 def _named(refs: Sequence[Ref]) -> str:

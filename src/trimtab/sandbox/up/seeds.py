@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from trimtab.api.core import NAMESPACE, SERVICE_ACCOUNT
 from trimtab.api.kustomizations import KUSTOMIZATION
-from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, Resource
+from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, Resource, failure_of, is_suspended
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
@@ -38,6 +38,13 @@ class Seeds:
         self._workspace = workspace
         self._planted: dict[Ref, Json] = {}
         self._refused: dict[Ref, Json] = {}
+
+    def start_over_if_stuck(self, live: Mapping[Ref, Json]) -> None:
+        """A root that has applied a wrong spec of its own can no longer read the correction."""
+        layout = self._workspace.layout
+        own = [live.get(Ref.of(seed)) for seed in (layout.source, layout.root)]
+        if layout.bootstrap and any(failure_of(obj) or is_suspended(obj) for obj in own if obj):
+            self._planted.clear()
 
     async def plant(self, live: Mapping[Ref, Json]) -> bool:
         """Write what is missing, or has changed with an edit. Returns whether there was any."""

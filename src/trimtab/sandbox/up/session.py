@@ -73,17 +73,19 @@ class Session:
             started, objects = time.monotonic(), self._objects()
             diagnosis, step = self._judge(objects, planted=planted)
             outcome = _outcome(objects, diagnosis)
-            resting = outcome == self._reported
-            self._began = None if resting else self._began or started
+            is_news = outcome != self._reported
+            resting = not is_news and not (self._began and self._is_busy())
+            began = self._began or started
+            self._began = None if resting else began
             self._display.show(rows_of(objects, diagnosis), resting=resting)
             spent = time.monotonic() - started
 
             if step is Step.RETRY:
                 for ref in filter(is_unit, diagnosis.in_state(State.FAILED)):
                     self._units.queue.add(ref.key)
-            elif step is Step.DONE and self._began and await self._is_up_to_date(objects):
-                self._reported = outcome
-                ready = await self._reporter.settled(objects, diagnosis, started - self._began)
+            elif step is Step.DONE and is_news and await self._is_up_to_date(objects):
+                self._reported, self._began = outcome, None
+                ready = await self._reporter.settled(objects, diagnosis, started - began)
                 if self._options.once:
                     return 0 if ready else NOT_READY
                 deadline = None if ready else deadline
@@ -124,7 +126,7 @@ class Session:
 
     async def _take_in_edit(self) -> None:
         self._edited.clear()
-        self._sightings = {}
+        self._began, self._sightings = time.monotonic(), {}
         local = self._local_sources()
         try:
             await self._workspace.refresh()
@@ -137,6 +139,7 @@ class Session:
             await self._seeds.plant(self._objects())
         for key in local | self._local_sources():
             self._sources.queue.add(key)
+        self._seeds.start_over_if_stuck(self._objects())
 
     def _local_sources(self) -> set[Key]:
         sources = self._sources.store.items

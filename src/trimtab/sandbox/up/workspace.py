@@ -1,7 +1,7 @@
 """The user's folders, and which GitRepository each stands in for. They are only ever read."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +11,8 @@ from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.preview.entry import choose_entry
 from trimtab.preview.layout import Layout, lay_out
 from trimtab.preview.repository import Repository, find_repository, read_tree
-from trimtab.preview.survey import Survey
+from trimtab.preview.survey import Survey, directory_of
+from trimtab.problem import Problem
 from trimtab.sandbox.up.options import Options
 
 
@@ -67,10 +68,22 @@ class Workspace:
             or (self._given(ref.key) and ref.name not in self.layout.declared)
         }
 
-    def unused_names(self, sources: Iterable[Key]) -> list[str]:
-        """Of those given with --source."""
+    def warnings(self, sources: Iterable[Key]) -> Iterator[Problem]:
+        """Where something else is delivered than the command line suggests."""
         used = {name for key in sources for name in (str(key), key.name)}
-        return sorted(self._sources.keys() - used)
+        for name in sorted(self._sources.keys() - used):
+            message = f"--source {name} has no effect: no GitRepository has that name"
+            yield Problem("source-flag-unused", message, "correct the name").as_warning()
+        entry, bootstrap = self.layout.entry, self.layout.bootstrap
+        if bootstrap and directory_of(written := bootstrap.text("spec.path")) != entry:
+            yield Problem(
+                "bootstrap-path-differs",
+                f"the bootstrap file in ./{entry} hands over to '{written}'",
+                f"set spec.path to ./{entry}",
+                file=bootstrap.file,
+                line=bootstrap.document.line_of("spec", "path"),
+                severity="warning",
+            )
 
     def _given(self, key: Key) -> Path | None:
         return self._sources.get(str(key)) or self._sources.get(key.name)

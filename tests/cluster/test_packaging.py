@@ -1,0 +1,57 @@
+"""An installed Trimtab runs its example, with no checkout around.
+
+Only Trimtab itself is installed. Its dependencies are borrowed, so no registry is needed.
+"""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.components import ROOT
+from tests.support.up import commit_all
+
+PACKAGED = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "src", "examples")
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def as_wheel(project):
+    # By way of the sdist, which so is tested too.
+    run(sys.executable, "-m", "build", "--no-isolation", project)
+    return next((project / "dist").glob("*.whl"))
+
+
+def as_git_url(project):
+    commit_all(project)
+    return f"git+{project.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+def test_an_installed_trimtab_runs_its_example(tmp_path, package):
+    project, home = tmp_path / "project", tmp_path / "environment"
+    project.mkdir()
+    for name in PACKAGED:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, project / name)
+    venv.create(home, symlinks=True)
+    packages = next(home.glob("lib/*/site-packages"))
+    # The .pth files in a borrowed folder are not read, so the editable install stays out.
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    flags = ("--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed")
+    run(home / "bin/python", "-m", "pip", "install", *flags, package(project))
+    shutil.rmtree(project)
+
+    assert (packages / "trimtab/examples/platform/.sops.yaml").is_file()
+    imported = run(home / "bin/python", "-c", "import trimtab; print(trimtab.__file__)", cwd=home)
+    assert imported.startswith(str(packages))
+    output = run(home / "bin/trimtab", "up", "--example", "--once", cwd=tmp_path)
+    assert "Ready: 4 Kustomizations" in output
+    assert "placeholder" not in output

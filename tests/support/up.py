@@ -1,0 +1,123 @@
+"""Small repositories as files, and a running `trimtab up` as a user sees it."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.cluster import API_VERSIONS, TRIMTAB, Api
+from tests.support.space import to_yaml
+from tests.support.waiting import eventually
+
+START_SECONDS = 240
+
+
+def manifest(kind, name, namespace="flux-system", **body):
+    version, _, kind = kind.rpartition("/")
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    version = version or API_VERSIONS.get(kind, "v1")
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **body}
+
+
+def unit(name, path=None, *, source="flux-system", after=(), namespace="flux-system", **spec):
+    defaults = {
+        "interval": "1h",
+        "path": f"./{name}" if path is None else path,
+        "prune": True,
+        "sourceRef": {"kind": "GitRepository", "name": source},
+    }
+    if after:
+        defaults["dependsOn"] = [{"name": each} for each in after]
+    return manifest("Kustomization", name, namespace, spec=defaults | spec)
+
+
+def source(name, url, namespace="flux-system", **spec):
+    return manifest("GitRepository", name, namespace, spec={"interval": "1h", "url": url} | spec)
+
+
+def config_map(name, value="1", namespace="default"):
+    return manifest("ConfigMap", name, namespace, data={"value": value})
+
+
+def write_files(root, files):
+    """None deletes a file."""
+    for path, content in files.items():
+        file = root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink() if content is None else file.write_text(to_yaml(content))
+    return root
+
+
+def git(root, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
+    subprocess.run(["git", "-C", root, *identity, *arguments], check=True, env=env)
+
+
+def commit_all(root):
+    git(root, "init", "--quiet", "--initial-branch=main")
+    git(root, "add", "--all")
+    git(root, "commit", "--quiet", "--message=Add everything")
+
+
+class Up:
+    """It has a TMPDIR of its own, which also marks each process that it starts."""
+
+    def __init__(self, directory, *arguments, cwd=None, stdout=None):
+        self.temporary = directory / "tmp"
+        self.temporary.mkdir(parents=True)
+        self._file = directory / "output"
+        with self._file.open("wb") as output:
+            self.process = subprocess.Popen(
+                [*TRIMTAB, "up", *map(str, arguments)],
+                stdout=stdout or output,
+                stderr=output,
+                cwd=cwd or directory,
+                env=os.environ | {"TMPDIR": str(self.temporary)},
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def output(self):
+        return self._file.read_text()
+
+    def says(self, text, after=0):
+        """Wait for `text` beyond a position in the output. Returns the position behind it."""
+
+        def check():
+            ended = self.process.poll() is not None
+            if ended and text not in self.output[after:]:
+                raise RuntimeError(self.output)
+            assert text in self.output[after:], self.output
+            return self.output.index(text, after) + len(text)
+
+        return eventually(check) if after else eventually(check, START_SECONDS)
+
+    def api(self):
+        self.says("/kubeconfig\n")
+        return Api(re.search(r"^export KUBECONFIG=(.*)$", self.output, re.MULTILINE)[1])
+
+    def processes(self):
+        """The components, which all work in the temporary folder."""
+        found = []
+        for link in Path("/proc").glob("[0-9]*/cwd"):
+            with suppress(OSError):
+                if os.readlink(link).startswith(str(self.temporary)):
+                    found.append(int(link.parent.name))
+        return found
+
+    def ends(self):
+        """Returns the exit status, once it is certain that nothing is left."""
+        status = self.process.wait(START_SECONDS)
+        assert "Traceback" not in self.output, self.output
+        assert "Exception" not in self.output, self.output
+        assert self.processes() == []
+        assert list(self.temporary.iterdir()) == []
+        return status
