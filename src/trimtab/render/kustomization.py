@@ -221,13 +221,13 @@ class _Render:
         if self._variables is not None:
             decrypted = self._decryption.secrets
             self._substitution = Substitution(self._variables, self._origins, decrypted)
-        objects = []
+        objects: dict[Ref, bytes] = {}
         for obj, text in built:
             substituted = self._substitution.apply(obj, text) if self._substitution else obj
             if (finished := self._finisher.finish(substituted, identity(obj))) is not None:
-                objects.append(msgspec.json.encode(finished))
-                self._decryption.check(finished, objects[-1])
-        return b"[" + b",".join(objects) + b"]"
+                encoded = objects[Ref.of(finished)] = msgspec.json.encode(finished)
+                self._decryption.check(finished, encoded)
+        return b"[" + b",".join(objects.values()) + b"]"
 
     def _digest(
         self,

@@ -4,6 +4,7 @@ Flux drops without a word what it cannot use here. So do we, to end with the sam
 each loss is a warning.
 """
 
+from collections import defaultdict
 from typing import Any, cast
 
 from trimtab.api.delivery import CommonMetadata
@@ -18,7 +19,7 @@ _QUOTE = f"put quotes around it; for a variable, {quoting_fix('${name}')}"
 class Finisher:
     def __init__(self, common: CommonMetadata | None, origins: Origins) -> None:
         self._common, self._origins = common or CommonMetadata(), origins
-        self._seen: set[Ref] = set()
+        self._versions: dict[Ref, set[str]] = defaultdict(set)
         self.warnings: list[Problem] = []
 
     def finish(self, obj: Any, built_as: Ref) -> Json | None:
@@ -30,17 +31,29 @@ class Finisher:
         if not isinstance(metadata.get("namespace", ""), str | None):
             problem = Problem("manifest-invalid", f"{built_as}: its namespace is no string", _QUOTE)
             raise ProblemError(self._origins.place(problem, built_as, "metadata", "namespace"))
-        if (ref := Ref.of(obj)) in self._seen:
+        self._count(Ref.of(obj), obj["apiVersion"], built_as)
+        self._settle(metadata, "labels", self._common.labels, built_as)
+        self._settle(metadata, "annotations", self._common.annotations, built_as)
+        return cast(Json, obj)
+
+    def _count(self, ref: Ref, version: str, built_as: Ref) -> None:
+        """To kustomize two versions are two objects, and Flux applies one after the other."""
+        versions = self._versions[ref]
+        if version in versions:
             problem = Problem(
                 "object-duplicate",
                 f"{ref} is in the output twice",
                 "keep one of the two, or give the variables in their names different values",
             )
             raise ProblemError(self._origins.place(problem, built_as))
-        self._seen.add(ref)
-        self._settle(metadata, "labels", self._common.labels, built_as)
-        self._settle(metadata, "annotations", self._common.annotations, built_as)
-        return cast(Json, obj)
+        if versions:
+            problem = Problem(
+                "object-duplicate",
+                f"{ref} is in the output as {min(versions)} and as {version}; the last one counts",
+                "keep one of the two",
+            )
+            self.warnings.append(self._origins.place(problem, built_as))
+        versions.add(version)
 
     def _settle(self, metadata: Json, name: str, common: dict[str, str] | None, ref: Ref) -> None:
         own = metadata.pop(name, None) or {}

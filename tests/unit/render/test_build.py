@@ -278,3 +278,11 @@ def test_only_abandoned_copies_are_swept(tmp_path, monkeypatch):
     scratch.sweep(tmp_path)
     assert list(tmp_path.iterdir()) == [live.path]
     live.remove()
+
+
+async def test_of_one_object_in_two_versions_the_last_counts():
+    scaler = {"kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}}
+    first, last = (scaler | {"apiVersion": f"autoscaling/{each}"} for each in ("v2", "v1"))
+    result = await rendered({"a.yaml": first, "b.yaml": last})
+    assert result.objects() == [last]
+    assert [each.code for each in result.warnings] == ["object-duplicate"]
