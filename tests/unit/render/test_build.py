@@ -286,3 +286,19 @@ async def test_of_one_object_in_two_versions_the_last_counts():
     result = await rendered({"a.yaml": first, "b.yaml": last})
     assert result.objects() == [last]
     assert [each.code for each in result.warnings] == ["object-duplicate"]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        "transformers:\n- # old.yaml",
+        "generators:\n- # old.yaml",
+        "validators:\n- # old.yaml",
+        "patchesStrategicMerge:\n- # old.yaml\n- a.yaml",
+    ],
+)
+async def test_an_entry_that_is_commented_out_after_its_dash_is_skipped(entries):
+    files = {"kustomization.yaml": f"resources: [a.yaml]\n{entries}", "a.yaml": config_map("a")}
+    result = await rendered(files)
+    assert [each["data"] for each in result.objects()] == [{"a": "b"}]
+    assert [each.location for each in result.warnings] == ["kustomization.yaml:3"]

@@ -135,7 +135,11 @@ class _Planner:
     ) -> None:
         text, use = reference.text, reference.use
         if not text:
-            raise mention.error(refusals.empty_entry(mention.field))
+            problem = refusals.empty_entry(mention.field).at(mention.file, mention.line)
+            if not reference.may_be_inline:
+                raise ProblemError(problem)
+            # Kustomize takes it for YAML that holds no object.
+            return self._plan.warnings.append(problem)
         if paths.is_web(text):
             return self._remote(text, mention)
         subject = f"'{paths.without_credentials(text.splitlines()[0])}' in {mention.field}"

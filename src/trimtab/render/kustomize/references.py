@@ -33,9 +33,13 @@ class Reference(NamedTuple):
     decrypt_as: str = ""
 
     @property
+    def may_be_inline(self) -> bool:
+        return self.use is Use.PLUGIN or self.at[:1] in _PATCH_LISTS
+
+    @property
     def inline(self) -> list[Json] | None:
         """The objects, where a field that takes a path or YAML holds YAML."""
-        if self.use is not Use.PLUGIN and self.at[:1] not in _PATCH_LISTS:
+        if not self.may_be_inline:
             return None
         try:
             documents = yaml.load_all(self.text)
