@@ -22,7 +22,7 @@ from trimtab.render.kustomize.references import Use
 OPT_OUT = f"{GROUP}/decrypt"
 
 _MARK = "ENC[AES256_GCM,"
-_CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[^\s\]]*\]")
+_CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[^\s\[\]]*\]")
 _CONFIGURE = "set spec.decryption to provider sops and a secretRef that holds the key"
 _KEEP = f"if something in the cluster decrypts it, annotate the object {OPT_OUT}: disabled"
 

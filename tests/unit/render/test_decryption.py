@@ -118,3 +118,10 @@ async def test_kustomize_may_not_quote_a_decrypted_file(sops):
     patch = sops.encrypt("data: |\n  hunter\n  two\n")
     files = {K: "patches: [{path: p.yaml}]", "p.yaml": patch}
     assert "hunter" not in str(await failure(files, keyring=sops.key.keyring))
+
+
+async def test_many_openings_of_ciphertext_are_searched_in_one_pass():
+    """A search that starts over at each would hold the interpreter for many minutes."""
+    value = "ENC[AES256_GCM,data:" * 100_000
+    result = await rendered({"a.yaml": config_map("a", f"a: '{value}'")})
+    assert (result.objects()[0]["data"], result.warnings) == ({"a": value}, ())
