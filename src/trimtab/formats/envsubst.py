@@ -12,6 +12,8 @@ from dataclasses import dataclass
 MAX_DEPTH = 50
 # How much a text may grow. Nested replacements multiply.
 MAX_GROWTH = 16 << 20
+# A glob's length times its value's. `re` holds the interpreter, and so the event loop, as it works.
+MAX_GLOB_WORK = 1 << 22
 
 _DOLLAR = re.compile(r"\$[${]")
 _NAME = re.compile(r"\w+")
@@ -136,6 +138,8 @@ class _Cursor:
                 return _recase(value, str.lower, whole=operator == ",,")
             case ":", _:
                 return self._slice(value, arguments)
+            case "#" | "##" | "%" | "%%", [glob] if _too_costly(value, glob):
+                raise self._error("the pattern is too long for this value")
             case "#" | "##", [glob]:
                 return _trim(value, glob, longest=operator == "##")
             case "%" | "%%", [glob]:
@@ -189,6 +193,10 @@ def _recase(value: str, change: Callable[[str], str], *, whole: bool) -> str:
     end = len(value) if whole else 1
     changed = (new if len(new := change(old)) == 1 else old for old in value[:end])
     return "".join(changed) + value[end:]
+
+
+def _too_costly(value: str, glob: str) -> bool:
+    return len(glob) * max(len(value), len(glob)) > MAX_GLOB_WORK
 
 
 def _trim(value: str, glob: str, *, longest: bool) -> str:

@@ -67,6 +67,15 @@ def test_growth_is_limited(text):
         substitute(text, {"a": "x" * 1000})
 
 
+@pytest.mark.parametrize("glob", ["*" + "x" * 100 + "y", "[" * 100_000], ids=["runs", "sets"])
+@pytest.mark.parametrize("operator", ["#", "%%"])
+def test_the_work_of_a_glob_is_limited(operator, glob):
+    variables = {"a": "x" * 100_000 + ".y"}
+    assert substitute("${a##*.}", variables)[0] == "y"
+    with pytest.raises(SubstitutionError, match="too long"):
+        substitute(f"${{a{operator}{glob}}}", variables)
+
+
 pieces = st.sampled_from([*"ab.*?[]^-/\\:}$ 12", "$$", "${n}", "${e}", "${x}", "[a-c]", "ab"])
 operators = st.sampled_from(
     ["", *["=", ":=", ":-", ":+", ":", "#", "##", "%", "%%", "/", "//", "/#", "/%", "^", ",,", "-"]]
