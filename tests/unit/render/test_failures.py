@@ -143,3 +143,17 @@ async def test_a_path_that_the_plan_cannot_see_is_still_out_of_reach(tmp_path):
         "plugins/p.yaml": PLUGIN + "target: {name: a}",
     }
     assert "permission denied" in (await failure(files)).message
+
+
+@pytest.mark.parametrize(
+    ("more", "spec", "code"),
+    [
+        ({}, {}, "manifest-invalid"),
+        ({}, {"path": "./none"}, "path-not-found"),
+        ({"kustomization.yaml": "resources: [cafe/a.yaml]"}, {}, "reference-not-found"),
+    ],
+)
+async def test_a_name_that_is_not_utf8_gives_a_message_that_can_be_sent(more, spec, code):
+    problem = await failure({"cafe\udce9/a.yaml": config_map("a")} | more, spec)
+    assert problem.code == code
+    assert str(problem).isprintable()

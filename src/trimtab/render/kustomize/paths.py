@@ -90,7 +90,7 @@ def _nearest(tree: Tree, path: str, *, directories: bool) -> str | None:
             return None
         names = {
             each.lower(): each
-            for each in tree.listdir(current)
+            for each in _names(tree, current)
             if not directories or tree.is_dir(posixpath.join(current, each))
         }
         if name not in names.values():
@@ -106,6 +106,11 @@ def _nearest(tree: Tree, path: str, *, directories: bool) -> str | None:
 def _around(tree: Tree, path: str) -> str:
     while not tree.is_dir(path):
         path = posixpath.dirname(path)
-    names = [name for name in tree.listdir(path) if tree.is_dir(posixpath.join(path, name))]
+    names = [name for name in _names(tree, path) if tree.is_dir(posixpath.join(path, name))]
     listed = ", ".join(names[:8]) + (", ..." if names[8:] else "")
     return f"./{path} holds {listed or 'no directory'}"
+
+
+def _names(tree: Tree, directory: str) -> list[str]:
+    """Those that a message can show: Git takes any bytes for a name."""
+    return [name for name in tree.listdir(directory) if name.isprintable()]

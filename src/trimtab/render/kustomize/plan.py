@@ -95,6 +95,7 @@ class _Planner:
         self._plan.generated = True
         found = [f"./{path[len(directory) :].lstrip('/')}" for path in self._tree.scan(directory)]
         for entry in found:
+            refusals.check_name(entry)
             self._follow(Reference(entry, Use.RESOURCE, ()), directory, Mention("spec.path"), None)
         return KustomizationFile(posixpath.join(directory, FILE_NAMES[0]), {"resources": found})
 

@@ -13,6 +13,7 @@ _HELM = Problem(
     "kustomize's Helm chart inflation is off, as it is in Flux",
     "deliver the chart with a HelmRelease, or commit the output of helm template",
 )
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _ALIAS = re.compile(rb"\*[\w-]")
 _HARMLESS_ALIASES = 16
 _VERSIONS = {
@@ -38,6 +39,13 @@ def check_kustomization(file: KustomizationFile) -> None:
         fix = "give the file another name"
     at = "apiVersion" if kind in _VERSIONS else "kind"
     raise ProblemError(file.locate(Problem("kustomization-invalid", message, fix), at))
+
+
+def check_name(path: str) -> None:
+    """A kustomization file is text, so it cannot list such a path."""
+    if _NOT_UTF8.search(path):
+        message = f"the name of {_NOT_UTF8.sub('?', path)} is not UTF-8"
+        raise ProblemError(Problem("manifest-invalid", message, "rename it"))
 
 
 def check_aliases(path: str, content: bytes) -> None:
