@@ -157,3 +157,10 @@ async def test_a_name_that_is_not_utf8_gives_a_message_that_can_be_sent(more, sp
     problem = await failure({"cafe\udce9/a.yaml": config_map("a")} | more, spec)
     assert problem.code == code
     assert str(problem).isprintable()
+
+
+@pytest.mark.parametrize("directory", ["d/" * 1500, "d" * 300 + "/"], ids=["deep", "long"])
+async def test_a_path_that_cannot_be_copied_is_blamed(directory):
+    problem = await failure({f"{directory}a.yaml": config_map("a")})
+    assert problem.code == "scratch-unwritable"
+    assert problem.fix.startswith("shorten")

@@ -1,6 +1,7 @@
 """Runs kustomize on a plan: in a private copy, confined, and about one build to a core."""
 
 import asyncio
+import errno
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
@@ -59,17 +60,21 @@ async def build(
             finally:
                 await _finish(scratch.remove, inline=small)
         except OSError as error:
-            raise ProblemError(
-                Problem(
-                    "scratch-unwritable",
-                    f"cannot copy the files for the build: {error.strerror}",
-                    "make room in /dev/shm and in the folder that TMPDIR names",
-                )
-            ) from None
+            raise ProblemError(_unwritable(error)) from None
     stderr = completed.stderr.replace(f"{scratch.artifact}/", "").replace(
         str(scratch.artifact), "."
     )
     return replace(completed, stderr=stderr.replace(f"{scratch.path}/", ""))
+
+
+def _unwritable(error: OSError) -> Problem:
+    return Problem(
+        "scratch-unwritable",
+        f"cannot copy the files for the build: {error.strerror}",
+        "shorten the source's longest paths"
+        if error.errno == errno.ENAMETOOLONG
+        else "make room in /dev/shm and in the folder that TMPDIR names",
+    )
 
 
 def _turn(*, remote: bool) -> asyncio.Semaphore:

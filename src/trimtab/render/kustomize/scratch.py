@@ -5,6 +5,7 @@ killed process left behind is removed by the next one; the lock tells the two ap
 """
 
 import contextlib
+import errno
 import fcntl
 import functools
 import os
@@ -21,6 +22,8 @@ _PREFIX = "trimtab-build-"
 _MEMORY = "/dev/shm"
 # Covers the moment between creating a folder and locking it.
 _GRACE_SECONDS = 5
+# The standard library makes and removes folders by recursion.
+_MAX_DEPTH = 200
 
 
 class Scratch:
@@ -36,6 +39,8 @@ class Scratch:
     def write(self, files: Iterable[tuple[str, bytes]]) -> None:
         made = set()
         for name, content in files:
+            if name.count("/") > _MAX_DEPTH:
+                raise OSError(errno.ENAMETOOLONG, f"a path is over {_MAX_DEPTH} directories deep")
             path = os.path.normpath(os.path.join(self.artifact, name))
             if (folder := os.path.dirname(path)) not in made:
                 os.makedirs(folder, exist_ok=True)
