@@ -140,6 +140,24 @@ async def test_submodules_nest_and_stay_at_their_commit(client, any_server):
     assert (await client.checkout(top.url, secret)).contents.directories == {"lib", "lib/middle"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_gitmodules_is_read_however_it_was_saved(client, repo, encoding):
+    files = link("lib", repo.url, repo.commit({"b": "2"}))
+    text = files[".gitmodules"].replace("\n", "\r\n")
+    repo.commit(files | {".gitmodules": text.encode(encoding)})
+    checkout = await client.checkout(repo.url, submodules=True)
+    assert checkout.contents.files["lib/b"].read() == b"2"
+
+
+async def test_a_broken_gitmodules_fails_rather_than_leave_files_out(client, repo):
+    files = link("lib", repo.url, repo.commit({"b": "2"}))
+    repo.commit(files | {".gitmodules": f"# a\n<<<<<<< HEAD\n{files['.gitmodules']}"})
+    problem = await client.problem(repo.url, submodules=True)
+    assert (problem.code, problem.location) == ("git-content-invalid", ".gitmodules:2")
+    repo.commit({".gitmodules": None})
+    assert await client.files(repo.url, submodules=True) == {"a": "1", "b": "2"}
+
+
 async def test_a_submodule_on_another_host_gets_no_credentials(client, server, repo):
     server.bearer = "token-1234"
     with GitServer() as other:

@@ -182,7 +182,7 @@ class Session:
                 # A symlink is dropped, but its directory stays.
                 tree.contents.add_directory(path if entry.is_submodule else parent_of(path))
         links = {p: entry.hash for p, entry in entries.items() if entry.is_submodule}
-        if links and tree.submodules and depth < MAX_SUBMODULE_DEPTH:
+        if links and tree.submodules and ".gitmodules" in entries and depth < MAX_SUBMODULE_DEPTH:
             for path, url in (await objects.submodule_urls(commit)).items():
                 if path in links and tree.sparse.enters(prefix + path):
                     await self._add_submodule(tree, remote, url, links[path], prefix + path, depth)

@@ -5,6 +5,7 @@ Blobs are read as they are stored. A checkout or `git archive` would obey the re
 """
 
 import asyncio
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from trimtab.fetch.contents import MEBIBYTE, File, Pack, SizeLimits, printable
 from trimtab.fetch.git.command import run_git
 from trimtab.fetch.git.failures import detail_of
+from trimtab.fetch.text import clean_text, raw
 from trimtab.problem import Problem, ProblemError
 from trimtab.tools import process
 
@@ -83,10 +85,20 @@ class Objects:
         return files
 
     async def submodule_urls(self, commit: str) -> dict[str, str]:
-        """By path. A repository without a readable .gitmodules has none."""
+        """By path. To pass over a broken file would leave files out, and prune their objects."""
+        written = await self._output(["cat-file", "blob", f"{commit}:.gitmodules"], room=MEBIBYTE)
         done = await self._run(
-            ["config", "--no-includes", "--blob", f"{commit}:.gitmodules", "--list", "-z"]
+            ["config", "--no-includes", "--file", "-", "--list", "-z"],
+            stdin=raw(clean_text(written)),
         )
+        if done.returncode:
+            line = re.search(r"line (\d+)", done.stderr)
+            problem = Problem(
+                "git-content-invalid",
+                "the list of submodules cannot be parsed",
+                "correct it, so that `git config --file .gitmodules --list` succeeds",
+            )
+            raise ProblemError(problem.at(".gitmodules", int(line[1]) if line else None))
         records = done.stdout.decode(errors="surrogateescape").split("\0")
         values = {key: value for key, _, value in (each.partition("\n") for each in records)}
         return {
