@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
 from trimtab.api.sources import GitInclude
 from trimtab.fetch.contents import Contents, parent_of, printable
@@ -13,22 +12,27 @@ from trimtab.problem import Problem, ProblemError
 _NAMES_SHOWN = 12
 
 
-class Sparse(NamedTuple):
+class Sparse:
     """`spec.sparseCheckout`. As in Flux, an entry is a prefix: `app` also keeps `apps/`."""
 
-    entries: Sequence[str]
+    def __init__(self, entries: Sequence[str]) -> None:
+        self._entries = entries
+        self._prefixes = tuple(
+            f"{path}/" if (path := _clamped(entry)) and entry.endswith("/") else path
+            for entry in entries
+        )
 
     def keeps(self, path: str) -> bool:
-        return not self.entries or path.startswith(self._prefixes())
+        return not self._entries or path.startswith(self._prefixes)
 
     def enters(self, directory: str) -> bool:
         """Whether anything below a directory may be kept."""
         below = f"{directory}/"
-        return self.keeps(below) or any(each.startswith(below) for each in self._prefixes())
+        return self.keeps(below) or any(each.startswith(below) for each in self._prefixes)
 
     def check(self, contents: Contents, checked_out: Iterable[str]) -> None:
         """`checked_out` lists the repository's paths, to show what does exist."""
-        for entry in self.entries:
+        for entry in self._entries:
             path = _clamped(entry)
             if path and path not in contents.directories and path not in contents.files:
                 tops = {each.partition("/")[0] for each in checked_out if "/" in each}
@@ -40,12 +44,6 @@ class Sparse(NamedTuple):
                         "correct spec.sparseCheckout",
                     )
                 )
-
-    def _prefixes(self) -> tuple[str, ...]:
-        return tuple(
-            f"{path}/" if (path := _clamped(entry)) and entry.endswith("/") else path
-            for entry in self.entries
-        )
 
 
 def listed(names: Collection[str]) -> str:

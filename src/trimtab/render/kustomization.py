@@ -165,7 +165,8 @@ class _Render:
             built = await asyncio.to_thread(self._parse, output)
             for index, each in enumerate(built):
                 if (decrypted := await self._decryption.object(each.obj)) is not None:
-                    built[index] = _Built(decrypted, yaml.dump_as_go(decrypted))
+                    text = await asyncio.to_thread(yaml.dump_as_go, decrypted)
+                    built[index] = _Built(decrypted, text)
             objects = await asyncio.to_thread(self._finish, built)
         except ProblemError as error:
             raise ProblemError(error.problem.without(self._secrets)) from None

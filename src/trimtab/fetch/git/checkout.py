@@ -169,7 +169,7 @@ class Session:
     ) -> dict[str, Entry]:
         """Add a commit's files under `prefix`. Sizes are checked before any file is unpacked."""
         entries = await objects.entries(commit, self._subject, self._limits)
-        kept = {prefix + p: entry for p, entry in entries.items() if tree.sparse.keeps(prefix + p)}
+        kept = await asyncio.to_thread(_kept, entries, prefix, tree.sparse)
         files = {path: entry for path, entry in kept.items() if entry.is_file}
         size = tree.contents.size + sum(entry.size for entry in files.values())
         self._limits.check(f"the content of {self._subject}", size, len(tree.contents) + len(kept))
@@ -212,6 +212,10 @@ class _Tree(NamedTuple):
     pack: Pack
     sparse: Sparse
     submodules: bool
+
+
+def _kept(entries: dict[str, Entry], prefix: str, sparse: Sparse) -> dict[str, Entry]:
+    return {prefix + path: each for path, each in entries.items() if sparse.keeps(prefix + path)}
 
 
 def _timed_out(remote: Remote) -> ProblemError:

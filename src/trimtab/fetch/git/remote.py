@@ -1,5 +1,6 @@
 """The two things that we ask of a remote: its references, and some of its commits."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -57,7 +58,8 @@ class Remote:
 
     async def list_refs(self, repository: Path, *options: str) -> Listing:
         limits = process.Limits(seconds=self.seconds)
-        return parse_listing(await self._ask(repository, ["ls-remote", *options], [], limits))
+        output = await self._ask(repository, ["ls-remote", *options], [], limits)
+        return await asyncio.to_thread(parse_listing, output)
 
     async def fetch(
         self, repository: Path, refspecs: Sequence[str], *, depth: int, max_bytes: int
