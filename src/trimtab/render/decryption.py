@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trimtab.api.kustomizations import GROUP
 from trimtab.api.meta import Json, Ref
 from trimtab.problem import Problem, ProblemError
 from trimtab.render import sops
@@ -19,12 +18,10 @@ from trimtab.render.kustomize.origins import Origins, identity, strings
 from trimtab.render.kustomize.plan import Plan
 from trimtab.render.kustomize.references import Use
 
-OPT_OUT = f"{GROUP}/decrypt"
-
 _MARK = "ENC[AES256_GCM,"
 _CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[^\s\[\]]*\]")
 _CONFIGURE = "set spec.decryption to provider sops and a secretRef that holds the key"
-_KEEP = f"if something in the cluster decrypts it, annotate the object {OPT_OUT}: disabled"
+_KEEP = f"if something in the cluster decrypts it, annotate the object {sops.OPT_OUT}: disabled"
 
 
 class Decryption:
@@ -74,7 +71,7 @@ class Decryption:
     def check(self, obj: Json, encoded: bytes) -> None:
         """`encoded` is the object's JSON, which is quick to search."""
         is_secret = (obj["apiVersion"], obj["kind"]) == ("v1", "Secret")
-        if (not is_secret and _MARK.encode() not in encoded) or _opts_out(obj):
+        if (not is_secret and _MARK.encode() not in encoded) or sops.is_exempt(obj):
             return
         ref = Ref.of(obj)
         marked = [(path, text) for path, text in _texts(obj, is_secret) if _MARK in text]
@@ -118,10 +115,6 @@ def _placeholders(subject: str) -> Problem:
         f"{subject} could not be decrypted, and has placeholder values",
         "give the key with --age-key",
     )
-
-
-def _opts_out(obj: Json) -> bool:
-    return str((obj["metadata"].get("annotations") or {}).get(OPT_OUT)).lower() == "disabled"
 
 
 def _texts(obj: Json, is_secret: bool) -> Iterator[tuple[Path, str]]:

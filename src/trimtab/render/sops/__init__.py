@@ -6,15 +6,18 @@ time an object is decrypted, kustomize has changed names and labels that the MAC
 """
 
 from trimtab.render.sops.decrypt import (
+    OPT_OUT,
     Decrypted,
     decrypt_file,
     decrypt_object,
     is_encrypted_object,
+    is_exempt,
 )
 from trimtab.render.sops.formats import Format, format_of
 from trimtab.render.sops.keyring import Keyring
 
 __all__ = [
+    "OPT_OUT",
     "Decrypted",
     "Format",
     "Keyring",
@@ -22,4 +25,5 @@ __all__ = [
     "decrypt_object",
     "format_of",
     "is_encrypted_object",
+    "is_exempt",
 ]

@@ -20,7 +20,7 @@ from trimtab.render.sops.recipients import Recipients, no_key
 
 MAX_FILE_BYTES = 5 << 20
 
-_DECRYPT = "kustomize.toolkit.fluxcd.io/decrypt"
+OPT_OUT = "kustomize.toolkit.fluxcd.io/decrypt"
 # Lines shorter than this are mostly punctuation, and masking them would garble messages.
 _SHORTEST_SECRET_LINE = 8
 
@@ -39,14 +39,14 @@ class Decrypted(Generic[T]):
 def is_encrypted_object(obj: Json) -> bool:
     """Encrypted as a whole, and not marked to be applied that way."""
     metadata = obj.get("sops")
-    return isinstance(metadata, dict) and bool(metadata.get("mac")) and not _is_exempt(obj)
+    return isinstance(metadata, dict) and bool(metadata.get("mac")) and not is_exempt(obj)
 
 
 async def decrypt_object(
     obj: Json, keyring: Keyring | None, placeholders: bool = False
 ) -> Decrypted[Json] | None:
     """A decrypted copy. None if there is nothing to decrypt, or nothing to do it with."""
-    if (keyring is None and not placeholders) or _is_exempt(obj):
+    if (keyring is None and not placeholders) or is_exempt(obj):
         return None
     with _within_reason():
         if is_encrypted_object(obj):
@@ -89,10 +89,10 @@ def _within_reason() -> Iterator[None]:
         raise document.malformed("it holds half of a surrogate pair") from None
 
 
-def _is_exempt(obj: Json) -> bool:
+def is_exempt(obj: Json) -> bool:
     metadata = obj.get("metadata")
     annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
-    return isinstance(annotations, dict) and str(annotations.get(_DECRYPT)).lower() == "disabled"
+    return isinstance(annotations, dict) and str(annotations.get(OPT_OUT)).lower() == "disabled"
 
 
 async def _decrypt_whole(obj: Json, keyring: Keyring | None, placeholders: bool) -> Decrypted[Json]:
