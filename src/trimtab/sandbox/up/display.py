@@ -31,6 +31,7 @@ _ASCII = str.maketrans("✔✘·‖├└│─…" + _SPINNER, "+x.=|`|-~" + "*
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STATE_WIDTH = max(len(state.value) for state in State)
 _MIN_ROWS = 3
+_MIN_NAME = 5
 
 
 class _Console(Console):
@@ -129,6 +130,7 @@ class Display:
         lines = []
         for guides, name, row in labelled:
             mark, colour = _LOOKS[row.state]
+            name = _shortened(name, width - len(guides))
             line = Text.assemble((guides, "dim"), (mark or _spinner(), colour), " ", name)
             line.truncate(width + 2, overflow="ellipsis", pad=True)
             line.append(f"  {row.state.value}", colour)
@@ -142,6 +144,13 @@ class Display:
 def _line(row: Row) -> str:
     detail = f": {row.detail}" if row.detail else ""
     return f"{row.state.value:{_STATE_WIDTH}}  {name_of(row.ref)}{detail}"
+
+
+def _shortened(name: str, room: int) -> str:
+    """Siblings often differ only at the end."""
+    if len(name) <= room or room < _MIN_NAME:
+        return name
+    return f"{name[: room // 2 - 1]}…{name[room // 2 - room :]}"
 
 
 def _fitted(line: Text, options: ConsoleOptions) -> Text:

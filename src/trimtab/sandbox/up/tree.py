@@ -46,10 +46,10 @@ def most_telling(rows: Sequence[Row], room: int) -> list[Row]:
     """At most `room` rows, with their parents: failures first, and what is Ready last."""
     by_ref, order = {row.ref: row for row in rows}, list(State)
     kept: set[Ref] = set()
-    for row in sorted(rows, key=lambda row: order.index(row.state)):
-        lineage = {each.ref for each in _lineage(row, by_ref)} - kept
-        if len(kept) + len(lineage) <= room:
-            kept |= lineage
+    lineages = {row.ref: {each.ref for each in _lineage(row, by_ref)} for row in rows}
+    for row in sorted(rows, key=lambda row: (order.index(row.state), len(lineages[row.ref]))):
+        if len(wider := kept | lineages[row.ref]) <= room:
+            kept = wider
     return [row for row in rows if row.ref in kept]
 
 
