@@ -150,3 +150,16 @@ def test_children_deleted_by_hand_take_their_objects_with_them(space, drift):
         uid = space.uid("ConfigMap", name)
         space.delete("Kustomization", name)
         eventually(lambda: uid not in str(space.get("ConfigMap", name)))  # noqa: B023
+
+
+def test_a_broken_sibling_does_not_hold_a_deletion_by_hand(space):
+    space.push({"app/cm.yaml": space.config_map("one")})
+    space.unit("typo")
+    space.unit("app")
+    space.failed("typo", "ArtifactFailed")
+    space.ready("app")
+
+    space.delete("Kustomization", "app")
+
+    space.gone("Kustomization", "app")
+    assert space.value("one") is None

@@ -1,5 +1,7 @@
 """`wait`, `healthChecks` and `healthCheckExprs`, against simulated pods."""
 
+import pytest
+
 from tests.support.space import condition
 
 
@@ -111,3 +113,52 @@ def test_a_parent_does_not_wait_on_itself_and_carries_up_a_childs_cause(space):
         {"root/all.yaml": [space.unit_manifest("root", wait=True), space.unit_manifest("child")]}
     )
     space.ready("root")
+
+
+@pytest.mark.parametrize("drift", ["watch", "interval"])
+def test_deleted_objects_do_not_leave_it_waiting_for_ever(space, drift):
+    template = space.deployment("task")["spec"]["template"]
+    template["spec"]["restartPolicy"] = "Never"
+    job = space.manifest("Job", "task", spec={"template": template})
+    space.push({"app/all.yaml": [job, space.config_map("one")]})
+    space.unit("app", wait=True, annotations={"trimtab/drift": drift})
+    space.ready("app")
+    space.delete("Job", "task")
+    space.delete("ConfigMap", "one")
+
+    space.push({"README.md": "a commit that changes none of its inputs"})
+
+    space.ready("app")
+    assert space.value("one") == "1"
+
+
+def test_a_child_that_depends_on_its_waiting_parent_is_a_named_cycle(space):
+    child = space.unit_manifest("child", after=["root"])
+    space.push({"root/child.yaml": child, "child/cm.yaml": space.config_map("one")})
+    space.unit("root", wait=True)
+
+    way = " -> ".join(f"{space.name}/{name}" for name in ("child", "root", "child"))
+    space.failed("child", "DependencyCycle", way)
+    space.failed("root", "HealthCheckFailed", way)
+
+    space.unit("root")
+    space.ready("child")
+
+
+def test_a_parent_that_waits_has_a_revision_only_once_its_children_have(space):
+    space.push(
+        {"root/child.yaml": space.unit_manifest("child"), "child/cm.yaml": space.config_map("one")}
+    )
+    space.unit("root", wait=True)
+    space.ready("root")
+    good = space.revision
+
+    space.push({"child/cm.yaml": "a: [unclosed"})
+
+    space.failed("child", "BuildFailed")
+    running_checks(space, "root")
+    assert space.get("Kustomization", "root")["status"]["lastAppliedRevision"] == good
+
+    space.push({"child/cm.yaml": space.config_map("one", "2")})
+    space.ready("root")
+    assert space.value("one") == "2"

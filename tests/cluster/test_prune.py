@@ -268,3 +268,43 @@ def test_force_deletes_nothing_for_an_ordinary_mistake(space):
     space.failed("a", "ReconciliationFailed", "image: Required value")
 
     assert (space.uid("Job", "task"), space.uid("Deployment", "web")) == uids
+
+
+def test_a_pass_does_not_prune_by_a_spec_that_the_same_commit_has_changed(space):
+    def many(value):
+        return {"a/many.yaml": [space.config_map(f"n{index}", value) for index in range(60)]}
+
+    files = {"root/a.yaml": space.unit_manifest("a"), "a/x.yaml": space.config_map("x")}
+    start(space, files | many("1"), "root")
+    space.ready("a")
+
+    space.push(many("2") | {"root/a.yaml": space.unit_manifest("a", prune=False), "a/x.yaml": None})
+
+    space.ready("root")
+    space.ready("a")
+    assert space.value("x") == "1"
+
+
+def test_force_works_when_the_object_itself_fills_the_quota(space):
+    quota = space.manifest("ResourceQuota", "one", spec={"hard": {"count/jobs.batch": "1"}})
+    space.api.apply(quota)
+    space.wait("ResourceQuota", "one", lambda live: live["status"].get("used"))
+    start(space, {"a/job.yaml": job(space, "task:1")}, "a", force=True)
+    uid = space.uid("Job", "task")
+
+    space.push({"a/job.yaml": job(space, "task:2")})
+
+    space.ready("a")
+    assert space.uid("Job", "task") != uid
+
+
+def test_rbac_names_that_the_inventory_spells_alike_are_pruned(space):
+    roles = [space.manifest("Role", name, rules=[]) for name in ("a__b", "c:d")]
+    start(space, {"a/roles.yaml": roles}, "a")
+    space.reconcile("a")
+    assert len(space.inventory("a")) == 3
+
+    space.push({"a/roles.yaml": None})
+
+    space.gone("Role", "a__b")
+    space.gone("Role", "c:d")

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.support.cluster import Sandbox
+from tests.support.space import Space, condition
 from tests.support.waiting import eventually
 
 
@@ -181,3 +182,21 @@ class TestRemote:
         space.ready("app")
         space.push({"app/web.yaml": space.deployment("web")})
         space.failed("app", "ReconciliationFailed", f"serviceaccount:{space.name}:tenant")
+
+
+@pytest.mark.parametrize("annotations", [None, {"kustomize.toolkit.fluxcd.io/ssa": "Ignore"}])
+def test_a_tenant_cannot_keep_alive_an_object_that_it_may_not_write(space, git_server, annotations):
+    space.push(
+        {"app/own.yaml": space.config_map("own"), "app/grant.yaml": space.config_map("grant")}
+    )
+    space.unit("app")
+    space.ready("app")
+    tenant = Space(space.api, git_server)
+    tenant.push({"grab/cm.yaml": space.config_map("grant", annotations=annotations)})
+    tenant.unit("grab", serviceAccountName="nobody")
+    assert not condition(tenant.reconcile("grab"), "Warning")
+
+    space.push({"app/grant.yaml": None})
+
+    space.gone("ConfigMap", "grant")
+    tenant.close()

@@ -149,7 +149,9 @@ class Space:
 
     def inventory(self, name):
         """As Kind/name."""
-        entries = self.get("Kustomization", name)["status"].get("inventory", {}).get("entries", ())
+        unit = self.get("Kustomization", name)
+        assert unit, f"{name} does not exist"
+        entries = unit["status"].get("inventory", {}).get("entries", ())
         return sorted(f"{e['id'].split('_')[-1]}/{e['id'].split('_')[1]}" for e in entries)
 
     def events(self, name, kind="Kustomization"):

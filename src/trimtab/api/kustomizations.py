@@ -8,6 +8,7 @@ from msgspec import Meta, field
 
 from trimtab.api import sources
 from trimtab.api.delivery import (
+    PRUNED,
     CommonMetadata,
     Dependency,
     HealthExpressions,
@@ -32,7 +33,9 @@ from trimtab.api.meta import (
     Ref,
     Resource,
     ServedKind,
+    annotations_of,
     doc,
+    is_deleting,
     is_suspended,
     obsolete,
 )
@@ -178,6 +181,10 @@ KUSTOMIZATION_KIND = ServedKind(
 )
 
 
+def is_unit(ref: Ref) -> bool:
+    return (ref.group, ref.kind) == (GROUP, KUSTOMIZATION.kind)
+
+
 # These read the stored object, so that they also serve for one whose spec does not decode.
 
 
@@ -217,6 +224,10 @@ def cycle_through(start: Key, edges: Callable[[Key], Iterable[Key]]) -> list[Key
     while way[-1] != start:
         way.append(came_from[way[-1]])
     return way[::-1]
+
+
+def is_deleted_by_hand(obj: Json) -> bool:
+    return is_deleting(obj) and PRUNED not in annotations_of(obj)
 
 
 def deletes_objects(obj: Json) -> bool:

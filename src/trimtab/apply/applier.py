@@ -6,10 +6,10 @@ from itertools import groupby
 
 from trimtab.api.meta import Json, Ref, Resource, is_deleting, version_of
 from trimtab.apply import fields, refusals
-from trimtab.apply.changes import Action, Change, settle
+from trimtab.apply.changes import MAX_RACES, Action, Change, settle
 from trimtab.apply.health import HealthRules, State
-from trimtab.apply.inventory import Inventory
-from trimtab.apply.order import Stage, by_kind, position, stage_of
+from trimtab.apply.inventory import Inventory, as_listed
+from trimtab.apply.order import RUN_ONCE, Stage, by_kind, position, stage_of
 from trimtab.apply.owner import Owner
 from trimtab.apply.planner import Options, Planner, Step
 from trimtab.apply.waiting import wait_for
@@ -19,10 +19,6 @@ from trimtab.runtime.targets import Target
 
 # Discovery follows an established CRD within moments, and there is nothing to watch for it.
 DISCOVERY_PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
-MAX_RACES = 5
-
-# Deleting one of these means that it is done, or is to stop.
-_RUN_ONCE = {("batch", "Job"), ("", "Pod")}
 
 
 class Applier:
@@ -56,7 +52,7 @@ class Applier:
             if errors:
                 raise refusals.first_of(errors)
             self.inventory |= {
-                step.ref: step.desired["apiVersion"].rpartition("/")[2] for step in steps
+                as_listed(step.ref): step.desired["apiVersion"].rpartition("/")[2] for step in steps
             }
             if any(step.write for step in steps):
                 await before_writing(self.inventory)
@@ -79,7 +75,7 @@ class Applier:
         try:
             live = step.live = await self._client.get(resource, step.ref.key)
             if live is None:
-                wanted = step.ref[:2] not in _RUN_ONCE
+                wanted = step.ref[:2] not in RUN_ONCE
             else:
                 wanted = not is_deleting(live) and (self._owner.owns(live) or not shared)
             if wanted:

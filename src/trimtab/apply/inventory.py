@@ -18,6 +18,17 @@ def write_inventory(inventory: Inventory) -> Json:
     return {"entries": [{"id": id_, "v": version} for id_, version in entries]}
 
 
+def as_listed(ref: Ref) -> Ref:
+    """As it is read back. In an RBAC name, the format cannot tell `__` from `:`."""
+    return ref._replace(name=ref.name.replace("__", ":")) if ref.group == _RBAC else ref
+
+
+def spellings(listed: Ref) -> list[Ref]:
+    """The objects that an entry may stand for."""
+    other = listed._replace(name=listed.name.replace(":", "__"))
+    return [listed, other] if listed.group == _RBAC and other != listed else [listed]
+
+
 def format_id(ref: Ref) -> str:
     name = ref.name.replace(":", "__") if ref.group == _RBAC else ref.name
     return f"{ref.namespace}_{name}_{ref.group}_{ref.kind}"
@@ -30,4 +41,4 @@ def parse_id(id_: str) -> Ref | None:
     if len(parts) != 3 or not parts[0] or not parts[2]:
         return None
     name, group, kind = parts
-    return Ref(group, kind, namespace, name.replace("__", ":") if group == _RBAC else name)
+    return as_listed(Ref(group, kind, namespace, name))

@@ -9,6 +9,9 @@ from trimtab.api.meta import Ref
 
 T = TypeVar("T")
 
+# Deleting one of these means that it is done, or is to stop.
+RUN_ONCE = {("batch", "Job"), ("", "Pod")}
+
 _DEFINITIONS = {
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
     ("", "Namespace"),

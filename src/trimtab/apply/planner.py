@@ -182,7 +182,9 @@ class Planner:
         try:
             await self._client.request("POST", path, query={"dryRun": "All"}, body=step.desired)
         except ApiError as as_new:
-            if not (as_new.conflict or _collides_only_with(step.live, as_new)):
+            # These checks come after validation, and the object itself is what is in the way.
+            over_quota = as_new.forbidden and "exceeded quota" in as_new.message
+            if not (as_new.conflict or over_quota or _collides_only_with(step.live, as_new)):
                 raise as_new from None
         return True
 

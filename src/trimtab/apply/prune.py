@@ -8,15 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
-from trimtab.apply.changes import Action, Change, ObjectError, settle
-from trimtab.apply.inventory import Inventory
+from trimtab.apply.changes import MAX_RACES, Action, Change, ObjectError, settle
+from trimtab.apply.inventory import Inventory, spellings
 from trimtab.apply.order import by_kind
 from trimtab.apply.owner import Owner
 from trimtab.kube.errors import ApiError
 from trimtab.problem import ProblemError
 from trimtab.runtime.targets import Target
-
-MAX_RACES = 5
 
 # Not the owner's field manager, whose next apply would take the mark off again.
 _MARKER = "trimtab"
@@ -74,8 +72,10 @@ class Pruner:
                 # An entry without a namespace, for a kind that needs one, was never created.
                 if resource is None or (resource.namespaced and not ref.namespace):
                     return Change(ref, Action.UNCHANGED)
-                live = await self._client.get(resource, ref.key)
-                if live is None:
+                for each in spellings(ref):
+                    if live := await self._client.get(resource, each.key):
+                        break
+                else:
                     return Change(ref, Action.UNCHANGED)
                 if not self._owner.owns(live):
                     return Change(ref, Action.SKIPPED)
@@ -88,7 +88,7 @@ class Pruner:
                     discovery.forget(resource)
                 if races == MAX_RACES or not (error.conflict or error.not_served):
                     problem = error.problem.within(f"{ref} delete failed")
-                    raise ObjectError(ref, problem, transient=error.transient) from None
+                    raise ObjectError(ref, problem) from None
 
     async def _amend(self, resource: Resource, live: Json, manager: str, metadata: Json) -> Json:
         patch = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], **metadata}}
@@ -104,7 +104,10 @@ class Pruner:
         # With the version too, the labels that we have just checked cannot have changed.
         metadata = live["metadata"]
         answer = await self._client.delete(
-            resource, ref.key, uid=metadata["uid"], resource_version=metadata["resourceVersion"]
+            resource,
+            Key.of(live),
+            uid=metadata["uid"],
+            resource_version=metadata["resourceVersion"],
         )
         lingers = answer is not None and answer.get("kind") != "Status" and is_deleting(answer)
         return Change(ref, Action.DELETED, resource, answer if lingers else None)

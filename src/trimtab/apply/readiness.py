@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from trimtab.api.meta import Json, Ref, Resource
+from trimtab.api.meta import PENDING_CODES, Json, Ref, Resource
 from trimtab.apply.changes import settle
 from trimtab.apply.health import (
     Health,
-    HealthRules,
     State,
     explain_pod,
     fails_with_pod,
     pod_selector,
 )
+from trimtab.apply.order import RUN_ONCE
 from trimtab.apply.sightings import Sightings
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
@@ -21,6 +21,8 @@ from trimtab.runtime.targets import Target
 # For what no watch tells: a kind that cannot be watched or is not served yet, or a pod's fate.
 POLL_SECONDS = 2.0
 MAX_NAMED = 10
+# Two objects that wait for each other would otherwise quote each other without end.
+MAX_QUOTED = 1500
 
 _POD = Resource("", "v1", "Pod", "pods")
 _JUDGED_BY_PODS = {("apps", "StatefulSet"), ("apps", "ReplicaSet"), ("", "Pod")}
@@ -31,7 +33,9 @@ class Subject:
     ref: Ref
     version: str = ""
     resource: Resource | None = None
-    # A Job that deletes itself when it is done.
+    # Applied by the unit that waits for it.
+    own: bool = False
+    # A Job that deletes itself when it is done, or that was seen to be done.
     may_vanish: bool = False
     health: Health | None = None
     # While it is unhealthy: the object itself, to find its pods.
@@ -39,9 +43,11 @@ class Subject:
 
 
 class Readiness:
-    def __init__(self, target: Target, rules: HealthRules, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, target: Target, assess: Callable[[Json], Health], wake: Callable[[], None]
+    ) -> None:
         self._target = target
-        self._rules = rules
+        self._assess = assess
         self._wake = wake
         self._subjects: dict[Ref, Subject] = {}
         self._sightings = Sightings(target.cluster, self._changed)
@@ -56,6 +62,12 @@ class Readiness:
         if live:
             self._judge(subject, live)
 
+    def doubt(self, which: Callable[[Ref], bool]) -> None:
+        """Have these read and judged again, changed or not."""
+        for subject in self._subjects.values():
+            if which(subject.ref):
+                subject.health = None
+
     def close(self) -> None:
         self._sightings.close()
 
@@ -64,11 +76,7 @@ class Readiness:
         _, errors = await settle(map(self._read, filter(self._is_stale, self._subjects.values())))
         if errors:
             raise errors[0]
-        unhealthy = [
-            each
-            for each in self._subjects.values()
-            if each.health is None or each.health.state is not State.CURRENT
-        ]
+        unhealthy = [each for each in self._subjects.values() if not has_state(each, State.CURRENT)]
         self._waiting = bool(unhealthy)
         for subject in unhealthy:
             # The watch may have run ahead of the answer.
@@ -82,15 +90,17 @@ class Readiness:
 
     async def explain(self, unhealthy: list[Subject], headline: str) -> Problem:
         """Name each object with its state, and carry up the cause behind the first."""
-        unhealthy = sorted(unhealthy, key=lambda each: not has_failed(each))
+        unhealthy = sorted(unhealthy, key=lambda each: not has_state(each, State.FAILED))
         lines, root = [], None
         for subject in unhealthy[:MAX_NAMED]:
             state, why = subject.health or Health(State.UNKNOWN, "it was not read")
             if cause := Problem.parse(why):
-                root, why = root or cause, cause.message
+                # That something is still at work is no cause of a failure.
+                root = root or (None if cause.code in PENDING_CODES else cause)
+                why = cause.message
             if pod := await self._explain_pods(subject):
                 why = f"{why}; {pod}"
-            lines.append(f"{subject.ref} status: '{state.value}': {why}")
+            lines.append(f"{subject.ref} status: '{state.value}': {why[:MAX_QUOTED]}")
         if more := len(unhealthy) - len(lines):
             lines.append(f"and {more} more")
         first = unhealthy[0].ref
@@ -102,7 +112,7 @@ class Readiness:
         return Problem("health-check-failed", message, fix, object=str(first))
 
     def _is_blind(self, subject: Subject) -> bool:
-        unreadable = subject.health is not None and subject.health.state is State.UNKNOWN
+        unreadable = has_state(subject, State.UNKNOWN)
         return unreadable or _turns_on_pods(subject) or not self._sightings.is_watched(subject.ref)
 
     def _is_stale(self, subject: Subject) -> bool:
@@ -138,8 +148,10 @@ class Readiness:
         if subject.resource:
             self._sightings.note(subject.resource, subject.ref, live)
         if live:
-            subject.health = self._rules.assess(live)
-            subject.live = None if subject.health.state is State.CURRENT else live
+            subject.health = self._assess(live)
+            healthy = subject.health.state is State.CURRENT
+            subject.live = None if healthy else live
+            subject.may_vanish |= healthy and subject.own and subject.ref[:2] in RUN_ONCE
         elif subject.may_vanish:
             subject.health = Health(State.CURRENT, "it has finished and was cleaned up")
         else:
@@ -163,8 +175,8 @@ class Readiness:
             self._wake()
 
 
-def has_failed(subject: Subject) -> bool:
-    return subject.health is not None and subject.health.state is State.FAILED
+def has_state(subject: Subject, state: State) -> bool:
+    return subject.health is not None and subject.health.state is state
 
 
 def _turns_on_pods(subject: Subject) -> bool:

@@ -10,14 +10,12 @@ from http import HTTPStatus
 from trimtab.api.meta import Json, Ref
 from trimtab.apply.changes import ObjectError
 from trimtab.kube.errors import ApiError
-from trimtab.problem import Problem, ProblemError
-
-MAX_NAMED = 5
+from trimtab.problem import Problem, ProblemError, listing
 
 
 def refused(ref: Ref, obj: Json, error: ApiError, step: str) -> ObjectError:
     problem = _explain(ref, error).without(_secret_values(obj))
-    return ObjectError(ref, problem.within(f"{ref} {step} failed"), transient=error.transient)
+    return ObjectError(ref, problem.within(f"{ref} {step} failed"))
 
 
 def no_namespace(ref: Ref) -> ObjectError:
@@ -45,17 +43,12 @@ def unknown_kind(ref: Ref, api_version: str, served_at: str | None) -> ObjectErr
 
 def first_of(errors: Sequence[ProblemError]) -> ProblemError:
     """The first in full; of the others, the objects."""
-    first, others = (
-        errors[0],
-        [str(each.ref) for each in errors[1:] if isinstance(each, ObjectError)],
-    )
+    first = errors[0]
+    others = [each.ref for each in errors[1:] if isinstance(each, ObjectError)]
     if not others or not isinstance(first, ObjectError):
         return first
-    more = f" and {len(others) - MAX_NAMED} more" if len(others) > MAX_NAMED else ""
-    message = f"{first.problem.message}; also failing: {', '.join(others[:MAX_NAMED])}{more}"
-    return ObjectError(
-        first.ref, replace(first.problem, message=message), transient=first.transient
-    )
+    message = f"{first.problem.message}; also failing: {listing(others)}"
+    return ObjectError(first.ref, replace(first.problem, message=message))
 
 
 def _explain(ref: Ref, error: ApiError) -> Problem:

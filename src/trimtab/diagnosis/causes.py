@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from types import MappingProxyType
 
-from trimtab.api.kustomizations import cycle_through
+from trimtab.api.kustomizations import cycle_through, is_unit
 from trimtab.api.meta import Ref
 from trimtab.diagnosis.findings import (
     HELD_BACK,
@@ -16,7 +16,6 @@ from trimtab.diagnosis.findings import (
     Obstacle,
     State,
     examine,
-    is_unit,
     unit_waits,
 )
 from trimtab.diagnosis.unserved import NOT_SERVED, unknown_kind

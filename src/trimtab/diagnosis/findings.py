@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from trimtab.api.kustomizations import KUSTOMIZATION, dependencies_of, source_of
+from trimtab.api.kustomizations import KUSTOMIZATION, dependencies_of, is_unit, source_of
 from trimtab.api.meta import (
     READY,
     RECONCILING,
@@ -72,10 +72,6 @@ def examine(ref: Ref, objects: Objects, obstacles: Sequence[Obstacle] = ()) -> F
     progress = condition_of(obj, RECONCILING) or {}
     started = progress.get("reason") == "Progressing"
     return Finding(State.WORKING, progress.get("message", "") if started else "")
-
-
-def is_unit(ref: Ref) -> bool:
-    return ref[:2] == (KUSTOMIZATION.group, KUSTOMIZATION.kind)
 
 
 def revision_of(source: Json | None) -> str:

@@ -17,17 +17,21 @@ from trimtab.kube.config import ClusterConfig
 from trimtab.kube.credentials import Credentials, Proof
 from trimtab.kube.errors import ApiError
 from trimtab.kube.proxy import proxy_for
+from trimtab.kube.turns import Turns
 from trimtab.problem import Problem, ProblemError
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 MAX_REQUESTS_AT_ONCE = 16
+PATIENCE_SECONDS = 0.5
 MAX_ATTEMPTS = 5
+# The server may be a tenant's choice.
+MAX_ANSWER_BYTES = 256 << 20
+MAX_EVENT_BYTES = 16 << 20
 PAGE_SIZE = 500
 
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
@@ -76,7 +80,7 @@ class Client:
     def __init__(self, config: ClusterConfig) -> None:
         self.config = config
         self._credentials = Credentials(config)
-        self._turns = asyncio.Semaphore(MAX_REQUESTS_AT_ONCE)
+        self._turns = Turns(MAX_REQUESTS_AT_ONCE, PATIENCE_SECONDS)
         self._identity = _impersonation(config.act_as, config.act_as_groups)
         self._session = aiohttp.ClientSession(
             # Watches hold a connection each, so `_turns` is the limit and the pool has none.
@@ -155,14 +159,13 @@ class Client:
         manager: str,
         *,
         subresource: str = "",
-        content_type: str = MERGE_PATCH,
     ) -> Json:
         return await self.request(
             "PATCH",
             path_of(resource, key, subresource),
             query={"fieldManager": manager},
             body=patch,
-            content_type=content_type,
+            content_type=MERGE_PATCH,
         )
 
     async def delete(
@@ -201,18 +204,19 @@ class Client:
         while True:
             attempt += 1
             proof = await self._credentials.proof()
+            await self._turns.take()
+            end_turn = self._turns.begin()
             try:
-                async with (
-                    self._turns,
-                    await self._open(method, path, query, headers, proof, data) as response,
-                ):
-                    answer = await response.read()
+                async with await self._open(method, path, query, headers, proof, data) as response:
+                    answer = await _read(response)
             except _NETWORK_ERRORS as error:
                 # The server may close an idle connection just as we reuse it.
                 stale = isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)
                 if stale and attempt == 1 and method != "POST":
                     continue
                 raise ApiError.unreachable(self.config.server, error) from None
+            finally:
+                end_turn()
             if response.status < HTTPStatus.MULTIPLE_CHOICES:
                 return answer
             if response.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < MAX_ATTEMPTS:
@@ -230,10 +234,12 @@ class Client:
             ) as response:
                 if response.status != HTTPStatus.OK:
                     self._renews_after(response, proof)
-                    raise ApiError.from_body(response.status, await response.read())
+                    raise ApiError.from_body(response.status, await _read(response))
                 partial = b""
                 async for chunk in response.content.iter_any():
                     *lines, partial = (partial + chunk).split(b"\n")
+                    if len(partial) > MAX_EVENT_BYTES:
+                        raise ValueError("it sent an event that is too large")
                     for line in filter(None, lines):
                         yield self._decode(line)
         except _NETWORK_ERRORS as error:
@@ -274,6 +280,15 @@ class Client:
             timeout=timeout,
             allow_redirects=False,
         )
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_ANSWER_BYTES:
+            raise ValueError("its answer is too large")
+    return bytes(body)
 
 
 def _impersonation(user: str, groups: tuple[str, ...]) -> list[tuple[str, str]]:

@@ -6,8 +6,8 @@ Whoever folds these events into a map has the cluster's state, whatever the conn
 import asyncio
 import random
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Generic, TypeVar
@@ -80,12 +80,11 @@ async def watch(
                 listed = await scope.list(keep)
                 version = listed.version
                 yield listed
-            async with aclosing(scope.follow(version)) as events:
-                async for type_, obj in events:
-                    version = str(obj["metadata"]["resourceVersion"])
-                    if type_ != "BOOKMARK":
-                        item = None if type_ == "DELETED" else keep(obj)
-                        yield Changed(Key.of(obj), item, version)
+            async with aclosing(scope.follow(version, keep)) as events:
+                async for reached, changed in events:
+                    version = reached
+                    if changed:
+                        yield changed
         except ProblemError as error:
             status = error.status if isinstance(error, ApiError) else None
             # Only a fresh list tells listeners that the watch is whole again. It also covers a
@@ -113,12 +112,16 @@ class _Scope:
         version = ""
         accept = METADATA_LIST if self._metadata_only else JSON
         pages = self._client.pages(self._resource, self._namespace, self._query, accept=accept)
-        async for page in pages:
-            items.update((Key.of(obj), keep(obj)) for obj in page["items"])
-            version = page["metadata"].get("resourceVersion", "")
+        with self._checking_shape():
+            async for page in pages:
+                items.update((Key.of(obj), keep(obj)) for obj in page["items"])
+                version = str(page["metadata"].get("resourceVersion", ""))
         return Listed(items, version)
 
-    async def follow(self, version: str) -> AsyncGenerator[tuple[str, Json]]:
+    async def follow(
+        self, version: str, keep: Callable[[Json], T]
+    ) -> AsyncGenerator[tuple[str, Changed[T] | None]]:
+        """Each event's version, and its change unless it is a bookmark."""
         query = self._query | {
             "watch": "true",
             "resourceVersion": version,
@@ -129,7 +132,25 @@ class _Scope:
         accept = METADATA if self._metadata_only else JSON
         async with aclosing(self._client.stream(path, query, accept=accept)) as lines:
             async for line in lines:
-                # A 410 comes as an event inside a 200.
-                if line["type"] == "ERROR":
-                    raise ApiError.from_status(line["object"])
-                yield line["type"], line["object"]
+                with self._checking_shape():
+                    event = _read_event(line["type"], line["object"], keep)
+                yield event
+
+    @contextmanager
+    def _checking_shape(self) -> Iterator[None]:
+        """A gateway in front of a cluster may answer anything, with a 200."""
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError):
+            cause = ValueError("its answer is not a Kubernetes API's")
+            raise ApiError.unreachable(self._client.config.server, cause) from None
+
+
+def _read_event(type_: str, obj: Json, keep: Callable[[Json], T]) -> tuple[str, Changed[T] | None]:
+    # A 410 comes as an event inside a 200.
+    if type_ == "ERROR":
+        raise ApiError.from_status(obj)
+    version = str(obj["metadata"]["resourceVersion"])
+    if type_ == "BOOKMARK":
+        return version, None
+    return version, Changed(Key.of(obj), None if type_ == "DELETED" else keep(obj), version)

@@ -4,6 +4,7 @@ A Problem is printed as one line that can be read back. A condition message is t
 where it can be stored, and commands that read the cluster need its parts again.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -41,7 +42,7 @@ class Problem:
     def __str__(self) -> str:
         where = f" (at {self.location})" if self.file else ""
         fix = f". Fix: {self.fix}" if self.fix else ""
-        return f"{self.message}{where}{fix} [{self.code}]"
+        return printable(f"{self.message}{where}{fix} [{self.code}]")
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
@@ -74,11 +75,31 @@ class Problem:
     def without(self, secrets: Iterable[str]) -> Self:
         """Mask secret values that a server or a tool has echoed."""
         message, fix = self.message, self.fix
-        echoed = (each for each in secrets if each and (each in message or each in fix))
+        spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
+        echoed = (each for each in spellings if each and (each in message or each in fix))
         for secret in sorted(echoed, key=len, reverse=True):
             pattern = _standing_alone(secret)
             message, fix = pattern.sub(MASK, message), pattern.sub(MASK, fix)
         return replace(self, message=message, fix=fix)
+
+
+def printable(text: str) -> str:
+    """A file's name need not be UTF-8, and what is stored or logged must be."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def listing(items: Iterable[object], limit: int = 5) -> str:
+    """As in "a, b and 3 more"."""
+    names = list(map(str, items))
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as Go quotes it: once, or inside another quoted text."""
+    quoted = {json.dumps(secret, ensure_ascii=ascii_)[1:-1] for ascii_ in (False, True)}
+    quoted |= {re.sub("[<>&]", lambda sign: f"\\u{ord(sign[0]):04x}", each) for each in quoted}
+    return {secret, *quoted, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in quoted)}
 
 
 def _standing_alone(secret: str) -> re.Pattern[str]:

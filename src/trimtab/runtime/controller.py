@@ -7,6 +7,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
 
 from trimtab.api.fields import decode_spec, idle_fields
@@ -24,18 +25,26 @@ from trimtab.api.meta import (
     labels_of,
 )
 from trimtab.kube.errors import ApiError
+from trimtab.kube.turns import Turns
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime import log, metrics
-from trimtab.runtime.index import Follower, Topic
+from trimtab.runtime.index import Follower
 from trimtab.runtime.manager import Manager
-from trimtab.runtime.outcome import Ended, Failed, Outcome, Stalled, Succeeded, stalling_as
+from trimtab.runtime.outcome import (
+    MAX_BACKOFF_SECONDS,
+    Ended,
+    Failed,
+    Outcome,
+    Stalled,
+    Succeeded,
+    stalling_as,
+)
 from trimtab.runtime.queue import WorkQueue, backoff, jittered
 from trimtab.runtime.work import Work
 
 Spec = TypeVar("Spec")
 
 PASSES_AT_ONCE = 16
-# A pass that lasts longer is waiting on someone else's server, and gives up its place.
 PATIENCE_SECONDS = 2
 MAX_PAUSE_AFTER_LOST_WRITE = 10
 MAX_WARNINGS_SHOWN = 20
@@ -79,25 +88,17 @@ class Controller(ABC, Generic[Spec]):
     def forget(self, key: Key) -> None:
         """Drop what is held in memory: the object is gone, suspended, or another shard's."""
 
-    def woken(self, key: Key, topic: Topic) -> None:
-        """Something that the object follows has changed."""
-        self.queue.add(key)
-
     def owns(self, obj: Json) -> bool:
         return self.manager.shard.matches(labels_of(obj))
 
     async def run(self) -> None:
-        await self.store.synced.wait()
-        places = asyncio.Semaphore(PASSES_AT_ONCE)
+        """Call once the store has synced. Runs until cancelled."""
+        turns = Turns(PASSES_AT_ONCE, PATIENCE_SECONDS)
         async with asyncio.TaskGroup() as tasks:
-
-            async def attend(key: Key) -> None:
-                await asyncio.wait([tasks.create_task(self._visit(key))], timeout=PATIENCE_SECONDS)
-                places.release()
-
             while True:
-                await places.acquire()
-                tasks.create_task(attend(await self.queue.get()))
+                await turns.take()
+                key = await self.queue.get()
+                tasks.create_task(self._visit(key, turns.begin()))
 
     def _changed(self, key: Key, old: Json | None, new: Json | None) -> None:
         if (
@@ -110,9 +111,10 @@ class Controller(ABC, Generic[Spec]):
         ):
             self.queue.add(key)
 
-    async def _visit(self, key: Key) -> None:
+    async def _visit(self, key: Key, end_turn: Callable[[], None]) -> None:
         started = time.monotonic()
-        with log.about(self.resource.ref(key)):
+        pause: float | None = MAX_BACKOFF_SECONDS
+        with log.about(self.resource.ref(key)), log.containing_bugs():
             try:
                 pause = await self._pass(key)
             except ProblemError as error:
@@ -123,6 +125,7 @@ class Controller(ABC, Generic[Spec]):
                 pause = min(pause, 0.05) if raced and self._failures[key] == 1 else pause
         metrics.PASS_SECONDS.labels(self.resource.kind).observe(time.monotonic() - started)
         self.queue.done(key, pause)
+        end_turn()
 
     async def _pass(self, key: Key) -> float | None:
         """Returns the pause until the next one."""
@@ -131,7 +134,7 @@ class Controller(ABC, Generic[Spec]):
             self._let_go(key)
             return None
         if key not in self._followers:
-            self._followers[key] = Follower(self.manager.index, lambda t: self.woken(key, t))
+            self._followers[key] = Follower(self.manager.index, lambda _: self.queue.add(key))
         work = Work(
             self.manager,
             self.store,
@@ -152,28 +155,28 @@ class Controller(ABC, Generic[Spec]):
             self._let_go(key)
             return None
         await self._conclude(work, outcome)
-        return self._pause(key, outcome)
+        pauses = (self._pause(key, outcome), work.look_again_in)
+        return min((each for each in pauses if each is not None), default=None)
 
     async def _attempt(self, work: Work) -> Outcome | None:
-        try:
-            if is_deleting(work.obj):
-                return await self.finalize(work)
-            with stalling_as("InvalidSpec"):
-                spec = decode_spec(work.obj, self.spec_model)
-            work.warnings += idle_fields(work.obj, self.spec_model)
-            return await self.reconcile(work, spec)
-        except Ended as ended:
-            return ended.outcome
-        except ProblemError as error:
-            return Failed("ReconciliationFailed", error.problem)
-        except Exception as error:  # noqa: BLE001 - a bug that one object meets stops it alone
-            log.bug(error)
-            problem = Problem(
-                "internal-error",
-                f"Trimtab met a bug of its own ({type(error).__name__})",
-                "report it, with the stack trace from the controller's log",
-            )
-            return Failed("ReconciliationFailed", problem)
+        with log.containing_bugs():
+            try:
+                if is_deleting(work.obj):
+                    return await self.finalize(work)
+                with stalling_as("InvalidSpec"):
+                    spec = decode_spec(work.obj, self.spec_model)
+                work.warnings += idle_fields(work.obj, self.spec_model)
+                return await self.reconcile(work, spec)
+            except Ended as ended:
+                return ended.outcome
+            except ProblemError as error:
+                return Failed("ReconciliationFailed", error.problem)
+        problem = Problem(
+            "internal-error",
+            "Trimtab met a bug of its own",
+            "report it, with the stack trace from the controller's log",
+        )
+        return Failed("ReconciliationFailed", problem)
 
     async def _conclude(self, work: Work, outcome: Outcome) -> None:
         before = work.status.condition(READY) or {}

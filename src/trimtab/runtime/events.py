@@ -12,7 +12,7 @@ from trimtab.api.meta import Json, Key
 from trimtab.formats.timestamp import now
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
-from trimtab.problem import ProblemError
+from trimtab.problem import ProblemError, printable
 from trimtab.runtime import log
 
 MAX_WAITING = 5000
@@ -61,7 +61,7 @@ class Recorder:
             },
             "type": "Warning" if warning else "Normal",
             "reason": reason,
-            "message": message[:MAX_MESSAGE],
+            "message": printable(message[:MAX_MESSAGE]),
             "source": {"component": component},
             "reportingComponent": component,
             "firstTimestamp": moment,
@@ -81,11 +81,12 @@ class Recorder:
     async def _drain(self, queue: asyncio.Queue[Json]) -> None:
         while True:
             event = await queue.get()
-            try:
-                await self._send(event)
-            except ProblemError as error:
-                # Usual while a namespace is being deleted, and the log has the event anyway.
-                log.debug("an event was not stored", error=error)
+            with log.containing_bugs():
+                try:
+                    await self._send(event)
+                except ProblemError as error:
+                    # Usual while a namespace is being deleted, and the log has the event anyway.
+                    log.debug("an event was not stored", error=error)
             queue.task_done()
 
     async def _send(self, event: Json) -> None:

@@ -11,6 +11,7 @@ from typing import TextIO
 import msgspec
 
 from trimtab.api.meta import Ref
+from trimtab.problem import printable
 
 _logger = logging.getLogger("trimtab")
 _subject: ContextVar[Ref | None] = ContextVar("subject", default=None)
@@ -23,7 +24,7 @@ class JsonFormatter(logging.Formatter):
             # Flux has no level between these two.
             "level": "error" if record.levelno >= logging.WARNING else record.levelname.lower(),
             "ts": moment.replace("+00:00", "Z"),
-            "msg": record.getMessage(),
+            "msg": printable(record.getMessage()),
         }
         if subject := _subject.get():
             line |= {
@@ -69,7 +70,12 @@ def error(message: str, **fields: object) -> None:
     _logger.error(message, extra={"fields": fields})
 
 
-def bug(cause: Exception) -> None:
-    """Log where it happened, but not the exception's text, which may quote a secret."""
-    frames = "".join(traceback.format_tb(cause.__traceback__))
-    error("internal error", error=type(cause).__name__, stacktrace=frames)
+@contextmanager
+def containing_bugs() -> Iterator[None]:
+    """A bug that one object meets must stop that object alone. It is logged, and ends the block."""
+    try:
+        yield
+    except Exception as cause:  # noqa: BLE001
+        # Not the exception's text, which may quote a secret.
+        frames = "".join(traceback.format_tb(cause.__traceback__))
+        error("internal error", error=type(cause).__name__, stacktrace=frames)

@@ -4,6 +4,7 @@ from typing import Any
 
 from trimtab.api.meta import READY, RECONCILING, REQUESTED_AT, STALLED, Json, annotations_of
 from trimtab.formats.timestamp import now
+from trimtab.problem import printable
 from trimtab.runtime.outcome import Failed, Outcome, Stalled, Succeeded, Unchanged, Waiting
 
 MAX_MESSAGE = 20_000
@@ -40,7 +41,7 @@ class Status:
             "type": type_,
             "status": status,
             "reason": reason,
-            "message": _shortened(message),
+            "message": _shortened(printable(message)),
             "lastTransitionTime": since,
             "observedGeneration": self._generation,
         }

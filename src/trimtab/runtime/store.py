@@ -103,4 +103,5 @@ class Store(Generic[T]):
 
     def _tell(self, key: Key, old: T | None, new: T | None) -> None:
         for listener in self.on_change:
-            listener(key, old, new)
+            with log.containing_bugs():
+                listener(key, old, new)

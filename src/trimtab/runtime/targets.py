@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from trimtab.api.core import SERVICE_ACCOUNT
 from trimtab.api.delivery import KubeConfigRef, SecretKeyRef
-from trimtab.api.meta import Key
+from trimtab.api.meta import Json, Key
 from trimtab.formats.address import is_loopback_url
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.config import ClusterConfig, config_from_secret
@@ -67,6 +67,12 @@ class Targets:
         user = f"system:serviceaccount:{work.key.namespace}:{account}"
         key = Key(work.key.namespace, account)
         return Target(cluster, cluster.client.acting_as(user), key, server)
+
+    def acts_as_us(self, obj: Json) -> bool:
+        """Whether the unit delivers to this cluster with the controller's own rights."""
+        spec = obj.get("spec") or {}
+        limits = (spec.get("kubeConfig"), spec.get("serviceAccountName"))
+        return not (any(limits) or self._settings.default_service_account)
 
     def release(self, holder: Hashable) -> None:
         config = self._held.pop(holder, None)

@@ -1,5 +1,6 @@
 """One pass over one object: all that a reconciler reads, follows, reports and stores."""
 
+import time
 from collections.abc import Mapping
 
 from trimtab.api.core import CONFIG_MAP, SECRET, secret_data
@@ -34,6 +35,7 @@ class Work:
         self.event_metadata: dict[str, str] = {}
         self.topics: set[Topic] = set()
         self.topics_until_ready: set[Topic] = set()
+        self.look_again_in: float | None = None
         self._manager = manager
         self._store = store
         self._follower = follower
@@ -44,6 +46,14 @@ class Work:
         """Wake this object on `topic`, until a later pass does not ask for it."""
         (self.topics_until_ready if until_ready else self.topics).add(topic)
         self._follower.follow(topic)
+
+    def wake_at(self, moment: float | None) -> None:
+        """Ask for a pass by then, on the monotonic clock, whatever this one's outcome."""
+        if moment is not None:
+            pause = max(moment - time.monotonic(), 0)
+            self.look_again_in = min(
+                pause, pause if self.look_again_in is None else self.look_again_in
+            )
 
     async def lookup(self, resource: Resource, key: Key, topic: Topic = None) -> Json | None:
         """Another object, from the shared store. Wakes on `topic`, or on any change to it."""

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from trimtab.api.kustomizations import GROUP, KUSTOMIZATION
 from trimtab.api.meta import Key, Ref
 from trimtab.api.sources import GIT_REPOSITORY
+from trimtab.apply.changes import Action, Change
 from trimtab.apply.inventory import write_inventory
 from trimtab.controllers.kustomizations.deletion import dependents_of
 from trimtab.controllers.kustomizations.disposal import Hold, Why, co_owners, dispose
@@ -36,7 +37,7 @@ def unit_manifest(name, **spec):
 
 class World:
     def __init__(self):
-        self.ledger = Ledger(lambda _: None, lambda _: None)
+        self.ledger = Ledger(lambda _: None, lambda _: None, lambda _: False)
 
     def unit(self, name, lists=(), *, parent=None, status=None, **spec):
         obj = unit_manifest(name, **spec)
@@ -137,7 +138,10 @@ def test_a_unit_that_a_sibling_declares_is_awaited_until_it_has_rendered():
     world.render("b", 2, unit_manifest("new"))
     assert world.dispose("a", 2).holds == [Hold(key("b"), Why.APPLYING)]
 
-    world.ledger.applied(key("b"), {key("new"): 5}, restores=True)
+    created = Change(
+        KUSTOMIZATION.ref(key("new")), Action.CREATED, live={"metadata": {"resourceVersion": "5"}}
+    )
+    world.ledger.applied(key("b"), [created], restores=True)
     assert world.dispose("a", 2).holds == [Hold(key("b"), Why.APPLYING)]
 
     world.unit("new", parent="b")

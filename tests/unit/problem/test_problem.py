@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.problem import Problem
+from trimtab.problem import Problem, listing
 
 words = st.lists(st.sampled_from(["a", "b:", "'c'", "(d)", "[e]", "f.g", "1\n"]), min_size=1).map(
     " ".join
@@ -47,3 +47,18 @@ def test_a_location_and_an_object_are_never_replaced():
 )
 def test_secrets_are_masked(secrets, masked):
     assert Problem("a-b", "xlong-passwordy app application").without(secrets).message == masked
+
+
+@pytest.mark.parametrize(
+    "echo", [r"a\"b\\c\n<d>é", r"a\"b\\c\n\u003cd\u003eé", r"a\\\"b\\\\c\\n<d>é"]
+)
+def test_a_secret_is_masked_as_go_quotes_it(echo):
+    assert Problem("a-b", f'value "{echo}"').without(['a"b\\c\n<d>é']).message == 'value "***"'
+
+
+def test_a_file_name_that_is_not_utf8_can_be_printed():
+    assert str(Problem("a-b", "m", file="caf\udce9")).encode() == b"m (at caf\\udce9) [a-b]"
+
+
+def test_a_listing_is_cut_short():
+    assert (listing("ab", 2), listing("abcd", 2)) == ("a, b", "a, b and 2 more")

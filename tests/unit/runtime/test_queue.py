@@ -3,6 +3,7 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trimtab.kube.turns import Turns
 from trimtab.runtime.index import DependencyIndex, Follower
 from trimtab.runtime.queue import WorkQueue, backoff, interval
 
@@ -71,3 +72,18 @@ def test_a_follower_is_woken_only_for_what_it_still_follows():
         index.notify(topic)
 
     assert woken == ["kept"]
+
+
+async def test_slow_work_gives_up_its_turn_once():
+    turns = Turns(1, patience=0)
+    await turns.take()
+    end_slow = turns.begin()
+
+    await asyncio.wait_for(turns.take(), 10)
+    end_slow()
+
+    third = asyncio.create_task(turns.take())
+    await asyncio.sleep(0)
+    assert not third.done()
+    turns.begin()()
+    await third

@@ -50,7 +50,7 @@ class Builder:
                     variable_origins=variables.origins,
                     keyring=keyring,
                     allow_remote_bases=not self._settings.no_remote_bases,
-                    placeholders=self._settings.placeholders,
+                    placeholders=self._settings.placeholders and keyring is not None,
                 )
                 built = unit.built = await self._render(work, spec, inputs, basis, built)
             declared = built.declared

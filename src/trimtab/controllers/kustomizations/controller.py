@@ -8,12 +8,11 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from trimtab.api.delivery import ALLOW_EMPTY, DRIFT
+from trimtab.api.delivery import DRIFT
 from trimtab.api.fields import decode_spec
 from trimtab.api.kustomizations import (
     GROUP,
     KUSTOMIZATION,
-    PRUNE_HELD,
     KustomizationSpec,
     deletes_objects,
 )
@@ -22,26 +21,20 @@ from trimtab.apply.changes import ObjectError
 from trimtab.apply.inventory import read_inventory
 from trimtab.apply.owner import Owner
 from trimtab.apply.waiting import PATIENCE_SECONDS, NotYet
-from trimtab.controllers.kustomizations import history
 from trimtab.controllers.kustomizations.builder import Builder
 from trimtab.controllers.kustomizations.deletion import Deletion
 from trimtab.controllers.kustomizations.delivery import Delivery, protected_objects
 from trimtab.controllers.kustomizations.dependencies import blocked_by
-from trimtab.controllers.kustomizations.disposal import Why
 from trimtab.controllers.kustomizations.inputs import InputReader, Source
 from trimtab.controllers.kustomizations.ledger import Ledger
 from trimtab.controllers.kustomizations.pruning import (
-    RECHECK_SECONDS,
     Pruning,
     UnitNews,
-    drop_from_inventory,
-    empty_render,
-    report_holds,
 )
+from trimtab.controllers.kustomizations.round import Round
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.kustomizations.unit import Applied, Unit
 from trimtab.fetch.store import ArtifactStore
-from trimtab.formats.duration import format_duration
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.controller import Controller, reason_for
 from trimtab.runtime.manager import Manager, Stored
@@ -79,7 +72,9 @@ class KustomizationController(Controller[KustomizationSpec]):
         self._targets = targets
         self._settings = settings
         self._units: dict[Key, Unit] = {}
-        self._ledger = Ledger(lambda key: manager.index.notify(UnitNews(key)), self.queue.add)
+        self._ledger = Ledger(
+            lambda key: manager.index.notify(UnitNews(key)), self.queue.add, targets.acts_as_us
+        )
         self.store.on_change.append(self._ledger.observe)
         self._inputs = InputReader(manager, artifacts, settings)
         self._builder = Builder(self._inputs, self._ledger, settings)
@@ -96,11 +91,17 @@ class KustomizationController(Controller[KustomizationSpec]):
         try:
             applied = await self._deliver(work, spec, unit, source)
             work.warnings += self._delivery.shared_objects(work, applied) + unit.drift.warnings()
-            pruned = await self._prune(work, spec, unit, applied)
+            pruned = await self._pruning.prune(work, spec, unit, applied)
             outcome = await self._check_health(work, spec, unit, applied) or pruned
         except ProblemError as error:
             outcome = await self._failed(work, spec, unit, source, error)
-        return self._conclude_round(work, spec, unit, outcome)
+        if outcome is None:
+            name = source.revision.name
+            outcome = Succeeded("ReconciliationSucceeded", f"Applied revision: {name}", None)
+            work.status.set("lastAppliedRevision", name)
+            work.status.set("lastAppliedOriginRevision", origin)
+        self._plan_ahead(work, spec, unit, outcome)
+        return outcome
 
     async def finalize(self, work: Work) -> Outcome | None:
         unit = self._unit(work)
@@ -149,7 +150,9 @@ class KustomizationController(Controller[KustomizationSpec]):
         watch_drift = self._watches_drift(work)
         asked = (work.obj["metadata"]["generation"], annotations.get(REQUESTED_AT), watch_drift)
         applied = unit.applied
-        forced = applied is None or applied.asked != asked or time.monotonic() >= unit.due
+        forced = (
+            applied is None or applied.asked != asked or time.monotonic() >= (unit.due or math.inf)
+        )
 
         # Judged before the inputs are read: a dependency may be what brings them.
         blocked = self._blocked(work, spec, source)
@@ -167,16 +170,19 @@ class KustomizationController(Controller[KustomizationSpec]):
         self._ledger.connected(work.obj, target.server)
 
         if applied and not forced and applied.rendered is rendered and applied.target == target:
-            if applied.revision != revision:
-                if blocked:
-                    raise Ended(blocked)
-                applied.revision = revision
-                unit.begin_round()
+            advances = applied.revision != revision
+            if advances and blocked:
+                raise Ended(blocked)
             await self._delivery.repair(work, unit, applied)
-            return applied
+            if not advances:
+                return applied
+            unit.health.advance(revision)
+            if not await unit.health.misses_own_object():
+                applied.revision, unit.round = revision, Round()
+                return applied
         if blocked:
             raise Ended(blocked)
-        unit.begin_round()
+        unit.round = Round()
         applied, forgiven = await self._delivery.apply(
             work,
             spec,
@@ -187,7 +193,6 @@ class KustomizationController(Controller[KustomizationSpec]):
             target=target,
             watch_drift=watch_drift,
         )
-        unit.end_wait("apply")
         for problem in forgiven[:MAX_WARNING_EVENTS]:
             problem = await self._builder.located(unit, source, problem)
             work.event(reason_for(problem), str(problem), warning=True)
@@ -220,41 +225,6 @@ class KustomizationController(Controller[KustomizationSpec]):
         retry = spec.retry_seconds
         return Failed("DependencyNotReady", blocked.problem, retry, backoff=False, alarming=False)
 
-    async def _prune(
-        self, work: Work, spec: KustomizationSpec, unit: Unit, applied: Applied
-    ) -> Outcome:
-        """The outcome of the pass, unless health has another."""
-        done = Succeeded(
-            "ReconciliationSucceeded", f"Applied revision: {applied.revision.name}", None
-        )
-        stored = read_inventory(work.status.get("inventory"))
-        stale = {ref: version for ref, version in stored.items() if ref not in applied.inventory}
-        if stale and not spec.prune:
-            drop_from_inventory(work, stale)
-        if not (stale and spec.prune):
-            unit.end_wait("prune")
-            work.status.clear(PRUNE_HELD)
-            return done
-
-        disposal = self._pruning.decide(work, applied.revision, stale)
-        confirmed = annotations_of(work.obj).get(ALLOW_EMPTY, "").lower() == "true"
-        unconfirmed = [] if applied.inventory or confirmed else disposal.delete + disposal.in_doubt
-        if unconfirmed:
-            disposal.delete = []
-        try:
-            swept = await self._pruning.carry_out(work, applied.target, unit.owner, stale, disposal)
-        except ProblemError as error:
-            return Failed("PruneFailed", error.problem, spec.retry_seconds)
-        left = len(read_inventory(work.status.get("inventory"))) - len(applied.inventory)
-        slow = unit.waited("prune") >= RECHECK_SECONDS
-        report_holds(work, swept.holds, left, slow=slow)
-        again = RECHECK_SECONDS if swept.holds else None
-        if not unconfirmed:
-            return replace(done, again_after=again)
-        if not slow and any(hold.why in (Why.RENDERING, Why.APPLYING) for hold in swept.holds):
-            return Waiting("The render is empty; waiting to see if its objects have moved", again)
-        return Failed("PruneFailed", empty_render(unconfirmed), again or 0, backoff=False)
-
     async def _check_health(
         self, work: Work, spec: KustomizationSpec, unit: Unit, applied: Applied
     ) -> Outcome | None:
@@ -267,44 +237,22 @@ class KustomizationController(Controller[KustomizationSpec]):
     async def _failed(
         self, work: Work, spec: KustomizationSpec, unit: Unit, source: Source, error: ProblemError
     ) -> Outcome:
-        if isinstance(error, NotYet) and unit.waited("apply") < spec.timeout_seconds:
+        if isinstance(error, NotYet) and unit.apply_wait.read() < spec.timeout_seconds:
             return Waiting(error.problem.message, PATIENCE_SECONDS)
         ref = error.ref if isinstance(error, ObjectError) else None
         problem = await self._builder.located(unit, source, error.problem, ref)
         return Failed("ReconciliationFailed", problem, spec.retry_seconds)
 
-    def _conclude_round(
+    def _plan_ahead(
         self, work: Work, spec: KustomizationSpec, unit: Unit, outcome: Outcome
-    ) -> Outcome:
-        """Record a result once, and set the timer to whatever is due first."""
-        now = time.monotonic()
-        if isinstance(outcome, Succeeded):
-            work.status.set("lastAppliedRevision", work.event_metadata["revision"])
-            work.status.set("lastAppliedOriginRevision", work.event_metadata.get("originRevision"))
-        if (
-            isinstance(outcome, Succeeded | Failed)
-            and outcome.reason != unit.reported
-            and unit.built
-        ):
-            unit.reported, took = outcome.reason, now - unit.started
-            entries = history.with_entry(
-                work.status.get("history"),
-                unit.built.rendered.digest,
-                outcome.reason,
-                took,
-                work.event_metadata,
+    ) -> None:
+        if isinstance(outcome, Succeeded | Failed) and unit.built:
+            news = unit.round.report(
+                work, outcome, unit.built.rendered.digest, spec.interval_seconds
             )
-            work.status.set("history", entries)
-            if isinstance(outcome, Succeeded):
-                message = (
-                    f"Reconciliation finished in {format_duration(took)},"
-                    f" next run in {format_duration(spec.interval_seconds)}"
-                )
-                work.event(outcome.reason, message, metadata={"commit_status": "update"})
-            else:
-                unit.due = min(unit.due, now + (spec.retry_seconds or math.inf))
-        if isinstance(outcome, Stalled) or unit.applied is None:
-            return outcome
-        moments = (unit.due, unit.drift.next_look(), now + (outcome.again_after or math.inf))
-        pause = max(min(moment for moment in moments if moment is not None) - now, 0.001)
-        return outcome if pause == math.inf else replace(outcome, again_after=pause)
+            if news and isinstance(outcome, Failed):
+                unit.apply_within(spec.retry_seconds)
+        # A pass that backs off has left work that is overdue, and must not be hurried by it.
+        if unit.applied and not (isinstance(outcome, Failed) and outcome.backoff):
+            work.wake_at(unit.due)
+            work.wake_at(unit.drift.next_look())

@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 
 from trimtab.api.core import SERVICE_ACCOUNT
-from trimtab.api.delivery import PRUNED
-from trimtab.api.kustomizations import KustomizationSpec, dependencies_of, reachable
-from trimtab.api.meta import Json, Key, annotations_of, is_deleting
+from trimtab.api.kustomizations import (
+    KustomizationSpec,
+    dependencies_of,
+    is_deleted_by_hand,
+    reachable,
+)
+from trimtab.api.meta import Json, Key, failure_of, is_deleting
 from trimtab.apply.changes import Change
 from trimtab.apply.inventory import read_inventory
 from trimtab.apply.sightings import Sightings
@@ -20,7 +24,7 @@ from trimtab.controllers.kustomizations.pruning import (
 )
 from trimtab.controllers.kustomizations.unit import Unit
 from trimtab.kube.errors import ApiError
-from trimtab.problem import Problem
+from trimtab.problem import Problem, listing
 from trimtab.runtime.outcome import Outcome, Unchanged, Waiting
 from trimtab.runtime.targets import Target
 from trimtab.runtime.work import Work
@@ -29,6 +33,8 @@ from trimtab.runtime.work import Work
 TOGETHER_SECONDS = 2.0
 # A wait that no policy asked for does not last longer than this.
 MAX_COURTESY_SECONDS = 300.0
+# A dependent may itself spend that long on its objects.
+MAX_DEPENDENTS_SECONDS = 2 * MAX_COURTESY_SECONDS
 
 
 def dependents_of(key: Key, units: Mapping[Key, Json]) -> list[Key]:
@@ -52,13 +58,18 @@ class Deletion:
         self._pruning = pruning
 
     def await_dependents(self, work: Work, unit: Unit) -> Outcome | None:
-        units, waited = self._ledger.units, unit.waited("deletion")
+        units, waited = self._ledger.units, unit.dependents_wait.read()
         dependents = dependents_of(work.key, units)
-        if leaving := [each for each in dependents if is_deleting(units[each])]:
+        leaving = [each for each in dependents if is_deleting(units[each])]
+        if leaving and waited < MAX_DEPENDENTS_SECONDS:
             for each in leaving:
                 work.follow(UnitNews(each))
-            names = ", ".join(f"'{each}'" for each in leaving[:5])
-            return Waiting(f"Waiting for its dependents to be deleted first: {names}", None)
+            names = listing(f"'{each}'" for each in leaving)
+            message = f"Waiting for its dependents to be deleted first: {names}"
+            near = (units[each] for each in leaving if each.namespace == work.key.namespace)
+            if cause := next(filter(None, map(failure_of, near)), None):
+                message = str(cause.within(message))
+            return Waiting(message, MAX_DEPENDENTS_SECONDS - waited)
         if dependents and waited < TOGETHER_SECONDS:
             return Unchanged(TOGETHER_SECONDS - waited)
         return None
@@ -81,7 +92,7 @@ class Deletion:
             )
             work.event("PruneFailed", str(problem), warning=True)
             return None
-        if PRUNED in annotations_of(work.obj) and is_returning(self._ledger, work.key):
+        if not is_deleted_by_hand(work.obj) and is_returning(self._ledger, work.key):
             # A later commit has declared it again, as a revert does.
             wanted = partial(self._ledger.wants, work.key)
             inventory = {ref: version for ref, version in inventory.items() if not wanted(ref)}
@@ -89,7 +100,7 @@ class Deletion:
         swept = await self._pruning.carry_out(
             work, target, unit.owner, inventory, disposal, keep_lingering=True
         )
-        waited, holds = unit.waited("disposal"), swept.holds
+        waited, holds = unit.disposal_wait.read(), swept.holds
         # An heir that waits for us, or cannot apply, must not keep us for ever. Its objects stay.
         dependents = dependents_of(work.key, self._ledger.units) if holds else []
         holds = [
@@ -123,7 +134,7 @@ class Deletion:
             patience = min(spec.timeout_seconds, MAX_COURTESY_SECONDS)
         else:
             patience = TOGETHER_SECONDS if dependencies else 0
-        left = patience - unit.waited("departures")
+        left = patience - unit.departure_wait.read()
         if left <= 0:
             if patience > TOGETHER_SECONDS:
                 problem = Problem(

@@ -1,34 +1,30 @@
 """Putting a render into the cluster, and keeping it there."""
 
 import asyncio
-import math
-import time
 from collections.abc import Iterable
 
 from trimtab.api.kustomizations import KustomizationSpec
-from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of, version_of
+from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
 from trimtab.api.served import SERVED_KINDS
 from trimtab.apply import refusals
 from trimtab.apply.applier import Applier
 from trimtab.apply.changes import Change
 from trimtab.apply.health import HealthRules
 from trimtab.apply.ignore import IgnoreRules
-from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
+from trimtab.apply.inventory import Inventory, as_listed, read_inventory, write_inventory
 from trimtab.apply.planner import Options
 from trimtab.controllers.kustomizations.disposal import co_owners
-from trimtab.controllers.kustomizations.ledger import Ledger, Revision, is_unit
+from trimtab.controllers.kustomizations.ledger import Ledger, Revision
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.kustomizations.unit import Applied, Unit
 from trimtab.formats.duration import format_duration
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, listing
 from trimtab.render.kustomization import Rendered
 from trimtab.runtime import metrics
 from trimtab.runtime.outcome import stalling_as
 from trimtab.runtime.queue import interval
 from trimtab.runtime.targets import Target
 from trimtab.runtime.work import Work
-
-MAX_NAMED = 5
 
 
 def protected_objects(own_namespace: str) -> frozenset[Ref]:
@@ -67,6 +63,8 @@ class Delivery:
         is_retry = unit.attempted == (asked, rendered) and unit.applied is None
         is_news = unit.attempted != (asked, rendered)
         unit.attempted = (asked, rendered)
+        if is_news:
+            unit.apply_wait.reset()
 
         async def before_writing(inventory: Inventory) -> None:
             work.status.set("inventory", write_inventory(stored | inventory))
@@ -90,16 +88,16 @@ class Delivery:
             _tell_changes(work, applier.changes)
 
         changes = applier.changes
-        work.status.set("inventory", write_inventory(stored | applier.inventory))
-        units = {c.ref.key: version_of(c.live) for c in changes if c.live and is_unit(c.ref)}
-        self._ledger.applied(work.key, units, restores=watch_drift)
+        self._ledger.applied(work.key, changes, restores=watch_drift)
         if watch_drift:
             unit.drift.watch(target.cluster, changes)
         else:
             unit.drift.close()
         afresh = is_news or any(change.wrote for change in changes)
-        unit.health.start(work, spec, target, rules, changes, afresh=afresh)
-        unit.due = time.monotonic() + (interval(spec.interval_seconds) or math.inf)
+        unit.health.start(work, spec, target, rules, changes, revision, afresh=afresh)
+        unit.due = None
+        unit.apply_within(interval(spec.interval_seconds))
+        unit.apply_wait.reset()
         unit.applied = Applied(asked, revision, rendered, target, options, applier.inventory)
         return unit.applied, [*rendered.warnings, *applier.warnings] if is_news or is_retry else []
 
@@ -111,6 +109,8 @@ class Delivery:
         changes, errors = await unit.drift.repair(applier, applied.rendered.objects, is_shared)
         metrics.REPAIRS.labels(work.ref.kind).inc(len(changes))
         _tell_changes(work, changes, "DriftCorrected")
+        if changes:
+            unit.health.reopen()
         if errors:
             raise refusals.first_of(errors)
 
@@ -122,8 +122,7 @@ class Delivery:
         return [
             Problem(
                 "two-owners",
-                f"Kustomization '{other}' also applies {', '.join(map(str, refs[:MAX_NAMED]))}"
-                + (f" and {len(refs) - MAX_NAMED} more" if len(refs) > MAX_NAMED else ""),
+                f"Kustomization '{other}' also applies {listing(refs)}",
                 "declare each object in one Kustomization only",
                 severity="warning",
             )
@@ -142,9 +141,9 @@ class Delivery:
         )
 
     def _is_wanted_elsewhere(self, key: Key, ref: Ref) -> bool:
-        ledger = self._ledger
+        ledger, ref = self._ledger, as_listed(ref)
         return any(
-            ledger.wants(other, ref) and not is_deleting(ledger.units[other])
+            ledger.claims(other, ref, against=key) and not is_deleting(ledger.units[other])
             for other in ledger.other_listers(key, ref)
         )
 

@@ -4,8 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from trimtab.api.delivery import Dependency
-from trimtab.api.kustomizations import cycle_through, dependencies_of, source_of
+from trimtab.api.kustomizations import (
+    KUSTOMIZATION,
+    cycle_through,
+    dependencies_of,
+    is_unit,
+    source_of,
+)
 from trimtab.api.meta import (
+    HEALTHY,
     READY,
     Json,
     Key,
@@ -14,6 +21,7 @@ from trimtab.api.meta import (
     is_ready,
     is_suspended,
 )
+from trimtab.apply.inventory import read_inventory
 from trimtab.formats.cel import compile_expression
 from trimtab.problem import Problem, ProblemError
 
@@ -45,13 +53,13 @@ def blocked_by(
         return None
 
     def waits_for(key: Key) -> list[Key]:
-        return list(unmet) if key == me else _certain_waits(units.get(key))
+        return list(unmet) if key == me else _certain_waits(units.get(key), units)
 
     if cycle := cycle_through(me, waits_for):
         problem = Problem(
             "dependency-cycle",
             f"dependency cycle: {' -> '.join(map(str, cycle))}",
-            "remove one of these dependsOn entries",
+            "remove one of these dependsOn entries, or the health check that closes the circle",
         )
         return Blocked(problem, [*cycle[1:-1], *unmet], cycle=True)
     worst = min(unmet.values(), key=lambda problem: problem.code == "dependency-pending")
@@ -59,13 +67,30 @@ def blocked_by(
     return Blocked(worst, [*unmet, me] if any(d.ready_expr for d in dependencies) else [*unmet])
 
 
-def _certain_waits(obj: Json | None) -> list[Key]:
+def _certain_waits(obj: Json | None, units: Mapping[Key, Json]) -> list[Key]:
     """An expression may well hold of a unit that is not Ready, so it counts only once it blocks."""
     if obj is None:
         return []
     waiting = (condition_of(obj, READY) or {}).get("reason") in _WAITING_REASONS
     entries = zip(dependencies_of(obj), obj.get("spec", {}).get("dependsOn") or (), strict=True)
-    return [key for key, entry in entries if waiting or not entry.get("readyExpr")]
+    waits = [key for key, entry in entries if waiting or not entry.get("readyExpr")]
+    return waits + [key for key in _health_waits(obj) if key in units and not is_ready(units[key])]
+
+
+def _health_waits(obj: Json) -> list[Key]:
+    """The Kustomizations whose health it checks, if it is stuck on its health now."""
+    if (condition_of(obj, HEALTHY) or {}).get("status", "True") == "True":
+        return []
+    spec, me = obj["spec"], Key.of(obj)
+    if spec.get("kubeConfig"):
+        return []
+    if spec.get("wait"):
+        return [ref.key for ref in read_inventory(obj["status"].get("inventory")) if is_unit(ref)]
+    return [
+        Key(each.get("namespace") or spec.get("targetNamespace") or me.namespace, each["name"])
+        for each in spec.get("healthChecks") or ()
+        if each["kind"] == KUSTOMIZATION.kind
+    ]
 
 
 def _unmet(

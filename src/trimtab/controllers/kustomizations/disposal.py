@@ -16,6 +16,7 @@ from trimtab.api.kustomizations import (
     PRUNE_HELD,
     KustomizationSpec,
     deletes_objects,
+    is_deleted_by_hand,
     source_of,
 )
 from trimtab.api.meta import (
@@ -78,8 +79,10 @@ def dispose(
     returning = [other for other in peers if is_returning(ledger, other)]
     disposal, inheritors = Disposal(), set()
     for ref in stale:
-        claimers = [other for other in staying if ledger.wants(other, ref)] if settled else []
-        later = [other for other in returning if ledger.wants(other, ref)] if settled else []
+        claimers, later = (
+            [other for other in units if settled and ledger.claims(other, ref, against=key)]
+            for units in (staying, returning)
+        )
         if heir := next((each for each in claimers if ref in ledger.inventory(each)), None):
             disposal.heirs[ref] = heir
         elif claimers:
@@ -108,7 +111,10 @@ def co_owners(ledger: Ledger, key: Key, ref: Ref) -> list[Key]:
     return [
         other
         for other in ledger.other_listers(key, ref)
-        if ledger.wants(other, ref) and not is_behind(other) and not is_doomed(ledger, other)
+        if ledger.has_written(key, ref)
+        and ledger.claims(other, ref, against=key)
+        and not is_behind(other)
+        and not is_doomed(ledger, other)
     ]
 
 
@@ -148,7 +154,8 @@ def is_doomed(ledger: Ledger, key: Key, _visited: frozenset[Key] = frozenset()) 
             return False
     elif not ledger.units[parent]["spec"].get("prune"):
         return False
-    return not any(ledger.wants(other, ref) for other in ledger.units if other != parent)
+    others = ledger.units.keys() - {parent}
+    return not any(ledger.claims(other, ref, against=parent) for other in others)
 
 
 def _holds(
@@ -170,7 +177,9 @@ def _why_held(ledger: Ledger, key: Key, other: Key, revision: Revision) -> Why |
         never = stalled.get("reason") in _NEVER_RENDERS
         return None if never and stalled.get("observedGeneration") == generation else Why.RENDERING
     if record.declared is None:
-        return Why.BROKEN if _broke_since_whole(ledger, key, other, record) else None
+        # No commit can have moved anything out of a unit that is deleted by hand.
+        by_commit = not is_deleted_by_hand(ledger.units[key])
+        return Why.BROKEN if by_commit and _broke_since_whole(ledger, key, other, record) else None
     return Why.APPLYING if _has_units_to_come(ledger, obj, record) else None
 
 

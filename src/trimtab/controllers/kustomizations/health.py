@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Iterable
 
-from trimtab.api.kustomizations import KustomizationSpec
-from trimtab.api.meta import HEALTHY, READY, Json, Ref, group_of
+from trimtab.api.kustomizations import KustomizationSpec, is_unit, source_of
+from trimtab.api.meta import HEALTHY, READY, Json, Ref, group_of, is_ready, is_suspended
 from trimtab.apply.changes import Action, Change
-from trimtab.apply.health import HealthRules
-from trimtab.apply.readiness import Readiness, Subject, has_failed
+from trimtab.apply.health import Health, HealthRules, State
+from trimtab.apply.readiness import Readiness, Subject, has_state
+from trimtab.controllers.kustomizations.ledger import Revision
 from trimtab.formats.duration import format_duration
 from trimtab.runtime.outcome import Failed, Unchanged, Waiting
 from trimtab.runtime.targets import Target
@@ -23,6 +24,9 @@ class HealthWait:
         self._readiness: Readiness | None = None
         self._unhealthy_since: float | None = None
         self._news = False
+        self._revision: Revision | None = None
+        # Once all has been healthy, only an apply, a repair or a new revision asks again.
+        self._open = False
 
     def start(
         self,
@@ -31,20 +35,43 @@ class HealthWait:
         target: Target,
         rules: HealthRules,
         changes: list[Change],
+        revision: Revision,
         *,
         afresh: bool,
     ) -> None:
         """After an apply. Unless `afresh`, a wait that has run out stays run out."""
-        readiness = Readiness(target, rules, self._wake)
+
+        def assess(live: Json) -> Health:
+            health = rules.assess(live)
+            if health.state is State.CURRENT and not target.server and self._is_behind(live):
+                return Health(State.IN_PROGRESS, "it has not applied this revision yet")
+            return health
+
+        self._revision = revision
+        readiness = Readiness(target, assess, self._wake)
         for subject, live in _subjects(work, spec, changes):
             if subject.ref != work.ref or target.server:
                 readiness.add(subject, live)
         if self._readiness is not None:
             self._readiness.close()
-        self._readiness = readiness
+        self._readiness, self._open = readiness, True
         if afresh:
             self._unhealthy_since = None
         self._news = self._news or any(change.wrote for change in changes)
+
+    def reopen(self) -> None:
+        self._open = True
+
+    def advance(self, revision: Revision) -> None:
+        """To a revision that needs no apply."""
+        self._revision, self._open = revision, True
+        if self._readiness:
+            self._readiness.doubt(is_unit)
+
+    async def misses_own_object(self) -> bool:
+        """Whether it would wait for an object that only an apply can bring back."""
+        unhealthy = await self._readiness.check() if self._readiness else []
+        return any(each.own and has_state(each, State.NOT_FOUND) for each in unhealthy)
 
     def close(self) -> None:
         if self._readiness is not None:
@@ -59,7 +86,7 @@ class HealthWait:
         if not readiness:
             work.status.clear(HEALTHY)
             return None
-        unhealthy = await readiness.check()
+        unhealthy = await readiness.check() if self._open else []
         now = time.monotonic()
         waited = now - (self._unhealthy_since or now)
         if not unhealthy:
@@ -68,7 +95,9 @@ class HealthWait:
         self._unhealthy_since = self._unhealthy_since or now
         poll = readiness.poll_after(unhealthy)
 
-        if (failed := any(map(has_failed, unhealthy))) or waited >= timeout:
+        if (
+            failed := any(has_state(each, State.FAILED) for each in unhealthy)
+        ) or waited >= timeout:
             headline = (
                 "health check failed early due to stalled resources"
                 if failed
@@ -90,6 +119,18 @@ class HealthWait:
         work.status.mark(HEALTHY, None, "Progressing", message)
         return Waiting(message, min(timeout - waited, poll or timeout))
 
+    def _is_behind(self, live: Json) -> bool:
+        """A Kustomization on our source stays Ready while it renders, so Ready is not enough."""
+        revision = self._revision
+        return (
+            revision is not None
+            and is_unit(Ref.of(live))
+            and source_of(live) == revision.source
+            and is_ready(live)
+            and not is_suspended(live)
+            and live["status"].get("lastAppliedRevision") != revision.name
+        )
+
     def _passed(self, work: Work, waited: float) -> None:
         before = work.status.condition(HEALTHY) or {}
         message = f"Health check passed in {format_duration(waited)}"
@@ -98,7 +139,7 @@ class HealthWait:
         else:
             message = before["message"]
         work.status.mark(HEALTHY, True, "Succeeded", message)
-        self._unhealthy_since, self._news = None, False
+        self._unhealthy_since, self._news, self._open = None, False, False
 
 
 def _subjects(
@@ -116,7 +157,10 @@ def _subjects(
             versions[ref] = api_version.rpartition("/")[2]
     for ref, version in versions.items():
         if change := applied.get(ref):
-            yield Subject(ref, version, change.resource, _deletes_itself(change)), change.live
+            subject = Subject(
+                ref, version, change.resource, own=True, may_vanish=_deletes_itself(change)
+            )
+            yield subject, change.live
         else:
             yield Subject(ref, version), None
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trimtab.api.kustomizations import KUSTOMIZATION
-from trimtab.api.meta import READY, Json, Key, Ref, condition_of
-from trimtab.apply.inventory import read_inventory
+from trimtab.api.kustomizations import KUSTOMIZATION, is_unit, source_of
+from trimtab.api.meta import READY, Json, Key, Ref, condition_of, version_of
+from trimtab.apply.changes import Action, Change
+from trimtab.apply.inventory import as_listed, read_inventory
 
 # The sequence number of whatever came before this process.
 BEFORE_START = 0
@@ -35,7 +36,7 @@ class Declared:
 
     @classmethod
     def of(cls, objects: Iterable[Json]) -> "Declared":
-        by_ref = {Ref.of(obj): obj for obj in objects}
+        by_ref = {as_listed(Ref.of(obj)): obj for obj in objects}
         return cls(
             frozenset(by_ref) | {ref._replace(namespace="") for ref in by_ref},
             {ref.key: obj for ref, obj in by_ref.items() if is_unit(ref)},
@@ -58,13 +59,15 @@ class Record:
     applied_units: dict[Key, int] | None = None
 
 
-def is_unit(ref: Ref) -> bool:
-    return (ref.group, ref.kind) == (KUSTOMIZATION.group, KUSTOMIZATION.kind)
-
-
 class Ledger:
-    def __init__(self, announce: Callable[[Key], None], wake: Callable[[Key], None]) -> None:
+    def __init__(
+        self,
+        announce: Callable[[Key], None],
+        wake: Callable[[Key], None],
+        is_privileged: Callable[[Json], bool],
+    ) -> None:
         """`announce` tells of any news of a unit; `wake` calls those that share its objects."""
+        self._is_privileged = is_privileged
         self.units: dict[Key, Json] = {}
         self.records: dict[Key, Record] = {}
         self._announce = announce
@@ -75,6 +78,8 @@ class Ledger:
         self._sequence = BEFORE_START
         self._servers: dict[str, str] = {}
         self._restoring: set[Key] = set()
+        # What each unit's last apply was allowed to write.
+        self._written: dict[Key, frozenset[Ref]] = {}
 
     def observe(self, key: Key, old: Json | None, new: Json | None) -> None:
         """Follow the store."""
@@ -119,15 +124,24 @@ class Ledger:
             self.records[key] = record
             self._publish(key)
 
-    def applied(self, key: Key, units: dict[Key, int], *, restores: bool) -> None:
+    def applied(self, key: Key, changes: Iterable[Change], *, restores: bool) -> None:
         """`restores` says that the unit creates again at once what is deleted."""
+        seen = [each for each in changes if each.live]
+        self._written[key] = frozenset(
+            as_listed(each.ref) for each in seen if each.action is not Action.SKIPPED
+        )
         (self._restoring.add if restores else self._restoring.discard)(key)
         if record := self.records.get(key):
-            record.applied_units = units
-            self._announce(key)
+            record.applied_units = {
+                each.ref.key: version_of(each.live)
+                for each in seen
+                if each.live and is_unit(each.ref)
+            }
+        self._publish(key)
 
     def forget(self, key: Key) -> None:
         self._restoring.discard(key)
+        self._written.pop(key, None)
         if self.records.pop(key, None):
             self._publish(key)
 
@@ -150,6 +164,25 @@ class Ledger:
         """By its latest render; where there is none, by its inventory."""
         record = self.records.get(key)
         return ref in (record.declared.refs if record and record.declared else self.inventory(key))
+
+    def has_written(self, key: Key, ref: Ref) -> bool:
+        return ref in self._written.get(key, ())
+
+    def claims(self, key: Key, ref: Ref, *, against: Key) -> bool:
+        """Whether `key` wants an object that `against` must then not delete.
+
+        Anyone can declare anything. A stranger's word counts only once the API server has let it
+        write the object, or a tenant could keep alive a grant that was revoked.
+        """
+        if not self.wants(key, ref):
+            return False
+        mine, theirs = self.units[key], self.units.get(against)
+        return (
+            key.namespace == against.namespace
+            or (theirs is not None and source_of(mine) == source_of(theirs))
+            or self._is_privileged(mine)
+            or self.has_written(key, ref)
+        )
 
     def other_listers(self, key: Key, ref: Ref) -> list[Key]:
         listers = self._listers.get(ref, ())

@@ -1,21 +1,24 @@
 """Carrying out a disposal, for a prune and for a deleted Kustomization alike."""
 
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from trimtab.api.delivery import PRUNED
-from trimtab.api.kustomizations import PRUNE_HELD
-from trimtab.api.meta import Json, Key, Ref
+from trimtab.api.delivery import ALLOW_EMPTY, PRUNED
+from trimtab.api.kustomizations import PRUNE_HELD, KustomizationSpec, is_deleted_by_hand, is_unit
+from trimtab.api.meta import Json, Key, Ref, annotations_of
 from trimtab.apply import refusals
 from trimtab.apply.changes import Action, Change
 from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
 from trimtab.apply.owner import Owner
 from trimtab.apply.prune import Pruned, Pruner
 from trimtab.controllers.kustomizations.disposal import Disposal, Hold, Why, dispose
-from trimtab.controllers.kustomizations.ledger import Ledger, Revision, is_unit
+from trimtab.controllers.kustomizations.ledger import Ledger, Revision
+from trimtab.controllers.kustomizations.unit import Applied, Unit
 from trimtab.formats.timestamp import age
-from trimtab.problem import Problem
-from trimtab.runtime.outcome import Ended, Unchanged
+from trimtab.problem import Problem, ProblemError, listing
+from trimtab.runtime.controller import triggers
+from trimtab.runtime.outcome import Ended, Failed, Outcome, Unchanged, Waiting
 from trimtab.runtime.targets import Target
 from trimtab.runtime.work import Work
 
@@ -23,7 +26,6 @@ from trimtab.runtime.work import Work
 RECHECK_SECONDS = 10.0
 # How long deleted Kustomizations may keep the accounts and Secrets that their finalizers need.
 UNITS_FIRST_SECONDS = 60
-MAX_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +50,41 @@ class Pruning:
         self._protected = protected
         self._is_ours = is_ours
 
+    async def prune(
+        self, work: Work, spec: KustomizationSpec, unit: Unit, applied: Applied
+    ) -> Outcome | None:
+        """Bring the stored inventory to what is applied. None if nothing keeps it from Ready."""
+        stored = read_inventory(work.status.get("inventory"))
+        stale = {ref: v for ref, v in stored.items() if spec.prune and ref not in applied.inventory}
+        work.status.set("inventory", write_inventory(stale | applied.inventory))
+        if not stale:
+            work.status.clear(PRUNE_HELD)
+            return None
+
+        disposal = self.decide(work, applied.revision, stale)
+        confirmed = annotations_of(work.obj).get(ALLOW_EMPTY, "").lower() == "true"
+        unconfirmed = [] if applied.inventory or confirmed else disposal.delete + disposal.in_doubt
+        if unconfirmed:
+            disposal.delete = []
+        try:
+            swept = await self.carry_out(work, applied.target, unit.owner, stale, disposal)
+        except ProblemError as error:
+            return Failed("PruneFailed", error.problem, spec.retry_seconds)
+        left = len(read_inventory(work.status.get("inventory"))) - len(applied.inventory)
+        slow = unit.round.prune_wait.read() >= RECHECK_SECONDS
+        report_holds(work, swept.holds, left, slow=slow)
+        if swept.holds:
+            work.wake_at(time.monotonic() + RECHECK_SECONDS)
+        if not unconfirmed:
+            return None
+        if not slow and any(hold.why in (Why.RENDERING, Why.APPLYING) for hold in swept.holds):
+            return Waiting("The render is empty; waiting to see if its objects have moved", None)
+        return Failed("PruneFailed", _empty_render(unconfirmed), 0, backoff=False)
+
     def decide(self, work: Work, revision: Revision | None, stale: Inventory) -> Disposal:
         now = self._ledger.units.get(work.key)
-        if now is None or now["metadata"]["uid"] != work.obj["metadata"]["uid"]:
-            # Its finalizer was taken off during this pass, and that asks us to leave all as it is.
+        if now is None or triggers(now) != triggers(work.obj):
+            # It has changed or gone during this pass, and the next pass is queued already.
             raise Ended(Unchanged())
         disposal = dispose(self._ledger, work.key, revision, stale, self._is_ours)
         rendering = [hold for hold in disposal.holds if hold.why is Why.RENDERING]
@@ -81,7 +114,7 @@ class Pruning:
         handed = await pruner.hand_over(stale, disposal.heirs)
         for ref in units:
             work.follow(UnitNews(ref.key))
-        first = await pruner.delete(units, mark=PRUNED)
+        first = await pruner.delete(units, mark="" if is_deleted_by_hand(work.obj) else PRUNED)
         leaving = [each.ref for each in first.changes if doomed and _is_awaited(each)]
         rest = Pruned() if leaving else await pruner.delete(doomed)
 
@@ -90,18 +123,14 @@ class Pruning:
         settled = {each.ref for each in changes + handed.changes}.difference(leaving)
         if keep_lingering:
             settled -= {each.ref for each in lingering}
-        drop_from_inventory(work, settled)
+        stored = read_inventory(work.status.get("inventory"))
+        kept = {ref: version for ref, version in stored.items() if ref not in settled}
+        work.status.set("inventory", write_inventory(kept))
         if told := [str(each) for each in changes if each.action is not Action.UNCHANGED]:
             work.event("Progressing", "\n".join(told))
         if errors := handed.errors + first.errors + rest.errors:
             raise refusals.first_of(errors)
         return Swept(disposal.holds + [Hold(ref.key, Why.LEAVING) for ref in leaving], lingering)
-
-
-def drop_from_inventory(work: Work, refs: Collection[Ref]) -> None:
-    stored = read_inventory(work.status.get("inventory"))
-    kept = {ref: version for ref, version in stored.items() if ref not in refs}
-    work.status.set("inventory", write_inventory(kept))
 
 
 def report_holds(work: Work, holds: list[Hold], count: int, *, slow: bool) -> None:
@@ -124,12 +153,10 @@ def report_holds(work: Work, holds: list[Hold], count: int, *, slow: bool) -> No
         work.event(PRUNE_HELD, str(problem), warning=True)
 
 
-def empty_render(refs: list[Ref]) -> Problem:
-    more = f" and {len(refs) - MAX_NAMED} more" if len(refs) > MAX_NAMED else ""
-    named = ", ".join(map(str, sorted(refs)[:MAX_NAMED]))
+def _empty_render(refs: list[Ref]) -> Problem:
     return Problem(
         "render-empty",
-        f"the render came out empty, so the prune of {named}{more} is held",
+        f"the render came out empty, so the prune of {listing(sorted(refs))} is held",
         'restore the manifests, or annotate this Kustomization with trimtab/allow-empty: "true"',
     )
 

@@ -15,6 +15,7 @@ from trimtab.apply.planner import Options
 from trimtab.apply.sightings import Sightings
 from trimtab.controllers.kustomizations.health import HealthWait
 from trimtab.controllers.kustomizations.ledger import Declared, Revision
+from trimtab.controllers.kustomizations.round import Round, Stopwatch
 from trimtab.render.kustomization import Rendered
 from trimtab.runtime.targets import Target
 
@@ -51,24 +52,20 @@ class Unit:
         # Deleted objects that are awaited.
         self.departures: Sightings | None = None
         # When everything is applied again, on the monotonic clock.
-        self.due = math.inf
-        # When the present round began, and the result that was last reported for it.
-        self.started = time.monotonic()
-        self.reported: str | None = None
+        self.due: float | None = None
+        self.round = Round()
         # What the last apply tried, to tell a retry from a first try.
         self.attempted: object = None
-        self._waits: dict[str, float] = {}
+        self.apply_wait = Stopwatch()
+        # For a deleted unit: its dependents, its siblings, and its objects' own finalizers.
+        self.dependents_wait = Stopwatch()
+        self.disposal_wait = Stopwatch()
+        self.departure_wait = Stopwatch()
 
-    def begin_round(self) -> None:
-        self.started, self.reported = time.monotonic(), None
-
-    def waited(self, what: str) -> float:
-        """Seconds since this was first asked, or since `end_wait`."""
-        now = time.monotonic()
-        return now - self._waits.setdefault(what, now)
-
-    def end_wait(self, what: str) -> None:
-        self._waits.pop(what, None)
+    def apply_within(self, seconds: float | None) -> None:
+        """Nothing, for None or zero."""
+        if seconds:
+            self.due = min(time.monotonic() + seconds, self.due or math.inf)
 
     def stop_watching(self) -> None:
         self.applied = None

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
+from trimtab.api.kustomizations import is_unit
 from trimtab.api.meta import Ref
 from trimtab.diagnosis.causes import Cause
-from trimtab.diagnosis.findings import is_unit
 from trimtab.diagnosis.unserved import unknown_kind
 from trimtab.preview.survey import Survey
 from trimtab.problem import Problem

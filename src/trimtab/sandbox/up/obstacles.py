@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from trimtab.api.fields import decode_spec
-from trimtab.api.kustomizations import KustomizationSpec, source_of
+from trimtab.api.kustomizations import KustomizationSpec, is_unit, source_of
 from trimtab.api.meta import HEALTHY, READY, Json, Ref, condition_of, group_of, is_suspended
 from trimtab.apply import health_state
 from trimtab.apply.health import HealthRules, State
 from trimtab.apply.inventory import read_inventory
-from trimtab.diagnosis.findings import Objects, Obstacle, is_unit
+from trimtab.diagnosis.findings import Objects, Obstacle
 from trimtab.diagnosis.unserved import DELIVERING_KINDS, is_unserved, not_served
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.cluster import Cluster

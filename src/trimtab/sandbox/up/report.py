@@ -11,12 +11,12 @@ from pathlib import Path
 from rich.text import Text
 
 from trimtab.api.core import EVENT
-from trimtab.api.kustomizations import GROUP
+from trimtab.api.kustomizations import GROUP, is_unit
 from trimtab.api.meta import Json, Ref, annotations_of
 from trimtab.apply.health_state import entries, text
 from trimtab.apply.inventory import read_inventory
 from trimtab.diagnosis.causes import Cause, Diagnosis
-from trimtab.diagnosis.findings import Objects, State, is_unit, revision_of
+from trimtab.diagnosis.findings import Objects, State, revision_of
 from trimtab.diagnosis.warnings import forgiven_in, standing_warnings
 from trimtab.formats.duration import format_duration
 from trimtab.preview.layout import WORKING_TREE_URL

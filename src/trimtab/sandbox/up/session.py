@@ -5,11 +5,11 @@ import time
 from collections.abc import Hashable
 from contextlib import suppress
 
-from trimtab.api.kustomizations import KUSTOMIZATION
+from trimtab.api.kustomizations import KUSTOMIZATION, is_unit
 from trimtab.api.meta import Json, Key, Ref, failure_of
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.diagnosis.causes import Diagnosis, diagnose
-from trimtab.diagnosis.findings import State, is_unit, revision_of
+from trimtab.diagnosis.findings import State, revision_of
 from trimtab.engine import Engine
 from trimtab.problem import ProblemError
 from trimtab.runtime import log

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from trimtab.api.kustomizations import KUSTOMIZATION, dependencies_of
+from trimtab.api.kustomizations import KUSTOMIZATION, dependencies_of, is_unit
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, labels_of
 from trimtab.apply.health_state import entries
 from trimtab.diagnosis.causes import Diagnosis
-from trimtab.diagnosis.findings import Finding, Objects, State, is_unit, revision_of
+from trimtab.diagnosis.findings import Finding, Objects, State, revision_of
 
 _SHORT_HASH = 7
 # These say no more than "Working" does.
