@@ -21,8 +21,8 @@ from trimtab.api.meta import (
     is_ready,
     is_suspended,
 )
-from trimtab.apply.health_state import entries, text
 from trimtab.diagnosis.unserved import plainly
+from trimtab.formats.loose import entries, text
 from trimtab.problem import Problem
 
 Objects = Mapping[Ref, Json]

@@ -9,9 +9,9 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from trimtab.fetch.contents import MEBIBYTE, Contents, Pack, SizeLimits, printable
+from trimtab.fetch.contents import MEBIBYTE, Contents, Pack, SizeLimits
 from trimtab.formats.tree import Tree
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, printable
 
 FILE_MODE = 0o600
 EXECUTABLE_MODE = 0o700

@@ -52,11 +52,6 @@ def parent_of(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def printable(path: str) -> str:
-    """A file name need not be UTF-8, but a message must."""
-    return path.encode(errors="surrogateescape").decode(errors="replace")
-
-
 @dataclass(frozen=True, slots=True)
 class SizeLimits:
     """`max_bytes` bounds a download, and also the sum of the files that it unpacks to."""

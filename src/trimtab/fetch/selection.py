@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Collection, Iterable, Sequence
 
 from trimtab.api.sources import GitInclude
-from trimtab.fetch.contents import Contents, parent_of, printable
+from trimtab.fetch.contents import Contents, parent_of
 from trimtab.fetch.ignore import IGNORE_FILE, is_ignored, parse_rules, with_built_in
 from trimtab.fetch.text import clean_text
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, listing, printable
 
 _NAMES_SHOWN = 12
 
@@ -48,9 +48,7 @@ class Sparse:
 
 def listed(names: Collection[str]) -> str:
     """Some names for a message."""
-    shown = ", ".join(printable(name) for name in list(names)[:_NAMES_SHOWN])
-    more = len(names) - _NAMES_SHOWN
-    return f"{shown} and {more} more" if more > 0 else shown or "none"
+    return listing(map(printable, names), _NAMES_SHOWN) or "none"
 
 
 def copy_include(target: Contents, include: GitInclude, source: Contents) -> None:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trimtab.api.meta import Json
-from trimtab.apply.health_state import field, text
-from trimtab.fetch.contents import parent_of, printable
+from trimtab.fetch.contents import parent_of
+from trimtab.formats.loose import field, text
 from trimtab.preview.survey import Manifest, Survey, directory_of, is_within
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, listing, printable
 
 BOOTSTRAP_FILE = "gotk-sync.yaml"
 MAX_LISTED = 20
@@ -174,6 +174,4 @@ def _flag(directory: str) -> str:
 
 
 def _listed(directories: list[str]) -> str:
-    shown = ", ".join(printable(each) or "." for each in directories[:MAX_LISTED])
-    more = len(directories) - MAX_LISTED
-    return f"{shown} and {more} more" if more > 0 else shown
+    return listing((printable(each) or "." for each in directories), MAX_LISTED)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key
 from trimtab.api.sources import GIT_REPOSITORY
-from trimtab.apply.health_state import text
+from trimtab.formats.loose import text
 from trimtab.preview.entry import BOOTSTRAP_FILE, delivers_itself, syncs
 from trimtab.preview.repository import identity_of
 from trimtab.preview.survey import Manifest, Survey, directory_of

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from trimtab.fetch.contents import Contents, printable
+from trimtab.fetch.contents import Contents
 from trimtab.fetch.git.command import config_variables
 from trimtab.fetch.git.worktree import list_working_tree
 from trimtab.fetch.selection import Sparse, without_ignored
 from trimtab.formats.tree import Tree
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, printable
 from trimtab.tools import process
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^\]]*\]|[^/:]*)(?::\d*)?(.*)", re.DOTALL)

@@ -12,8 +12,8 @@ from functools import cached_property
 
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.meta import Json, Ref, Resource, group_of
-from trimtab.apply.health_state import text
 from trimtab.formats import yaml
+from trimtab.formats.loose import text
 from trimtab.formats.tree import Tree
 from trimtab.problem import ProblemError
 from trimtab.render.kustomize import paths

@@ -14,6 +14,7 @@ Severity = Literal["error", "warning"]
 
 MASK = "***"
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _PRINTED = re.compile(
     r"(?P<message>.*?)"
     r"(?: \(at (?P<file>[^\n]+?)(?::(?P<line>\d+))?\))?"
@@ -85,7 +86,7 @@ class Problem:
 
 def printable(text: str) -> str:
     """A file's name need not be UTF-8, and what is stored or logged must be."""
-    return text.encode(errors="backslashreplace").decode()
+    return _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def listing(items: Iterable[object], limit: int = 5) -> str:

@@ -57,7 +57,7 @@ def test_a_secret_is_masked_as_go_quotes_it(echo):
 
 
 def test_a_file_name_that_is_not_utf8_can_be_printed():
-    assert str(Problem("a-b", "m", file="caf\udce9")).encode() == b"m (at caf\\udce9) [a-b]"
+    assert str(Problem("a-b", "m", file="caf\udce9")) == "m (at caf\ufffd) [a-b]"
 
 
 def test_a_listing_is_cut_short():

@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trimtab.api.sources import GitRef
-from trimtab.fetch.contents import Contents, Pack, SizeLimits, parent_of, printable, using_cache
+from trimtab.fetch.contents import Contents, Pack, SizeLimits, parent_of, using_cache
 from trimtab.fetch.git.command import create_repository
 from trimtab.fetch.git.objects import Commit, Entry, Objects
 from trimtab.fetch.git.refs import HEADS, TAGS, Target, candidates, explain_missing, listing_options
 from trimtab.fetch.git.remote import Remote
 from trimtab.fetch.selection import Sparse
 from trimtab.formats.duration import format_duration
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, printable
 
 MAX_SUBMODULE_DEPTH = 10
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from trimtab.fetch.contents import MEBIBYTE, File, Pack, SizeLimits, printable
+from trimtab.fetch.contents import MEBIBYTE, File, Pack, SizeLimits
 from trimtab.fetch.git.command import run_git
 from trimtab.fetch.git.failures import detail_of
 from trimtab.fetch.text import clean_text, raw
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, printable
 from trimtab.tools import process
 
 _BATCH_BYTES = 16 * MEBIBYTE

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from trimtab.api.fields import decode_spec
 from trimtab.api.kustomizations import KustomizationSpec, is_unit, source_of
 from trimtab.api.meta import HEALTHY, READY, Json, Ref, condition_of, group_of, is_suspended
-from trimtab.apply import health_state
 from trimtab.apply.health import HealthRules, State
 from trimtab.apply.inventory import read_inventory
 from trimtab.diagnosis.findings import Objects, Obstacle
 from trimtab.diagnosis.unserved import DELIVERING_KINDS, is_unserved, not_served
+from trimtab.formats import loose
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.cluster import Cluster
 from trimtab.sandbox.statuses import SIMULATE, asks_to_fail
@@ -98,7 +98,7 @@ def verdict(seen: Sighting, still_for: float) -> Problem | None:
             "correct spec.healthChecks; what an operator or a chart would create is absent here",
         )
         return problem if still_for >= MISSING_SECONDS else None
-    template = health_state.field(live, "spec.template") if ref.kind != "Pod" else live
+    template = loose.field(live, "spec.template") if ref.kind != "Pod" else live
     if ref.group not in _RUN_BY_KUBERNETES:
         return Problem(
             "operator-not-running",
@@ -113,7 +113,7 @@ def verdict(seen: Sighting, still_for: float) -> Problem | None:
             f"remove the annotation {SIMULATE}: fail",
             object=str(ref),
         )
-    if still_for < STANDSTILL_SECONDS + health_state.number(live, "spec.minReadySeconds"):
+    if still_for < STANDSTILL_SECONDS + loose.number(live, "spec.minReadySeconds"):
         return None
     where = f" -n {ref.namespace}" if ref.namespace else ""
     return Problem(

@@ -13,14 +13,14 @@ from rich.text import Text
 from trimtab.api.core import EVENT
 from trimtab.api.kustomizations import GROUP, is_unit
 from trimtab.api.meta import Json, Ref, annotations_of
-from trimtab.apply.health_state import entries, text
 from trimtab.apply.inventory import read_inventory
 from trimtab.diagnosis.causes import Cause, Diagnosis
 from trimtab.diagnosis.findings import Objects, State, revision_of
 from trimtab.diagnosis.warnings import forgiven_in, standing_warnings
 from trimtab.formats.duration import format_duration
+from trimtab.formats.loose import entries, text
 from trimtab.preview.layout import WORKING_TREE_URL
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.manager import FLUSH_SECONDS, Manager
 from trimtab.sandbox.up import advice
 from trimtab.sandbox.up.display import Display
@@ -238,6 +238,4 @@ def _subject_of(event: Json) -> Ref:
 
 
 def _named(refs: Sequence[Ref]) -> str:
-    unique = list(dict.fromkeys(refs))
-    shown, more = ", ".join(map(name_of, unique[:MAX_NAMED])), len(unique[MAX_NAMED:])
-    return f"{shown} and {more} more" if more else shown
+    return listing(map(name_of, dict.fromkeys(refs)), MAX_NAMED)

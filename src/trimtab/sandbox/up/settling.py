@@ -9,9 +9,9 @@ from collections.abc import Hashable
 from enum import Enum, auto
 
 from trimtab.api.meta import READY, Json, condition_of, failure_of
-from trimtab.apply.health_state import entries, text
 from trimtab.diagnosis.causes import Diagnosis
 from trimtab.diagnosis.findings import Objects, State, revision_of
+from trimtab.formats.loose import entries, text
 
 # For the API server's caches to take in a new CRD or role.
 RETRY_AFTER_SECONDS = 0.3

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from trimtab.api.kustomizations import KUSTOMIZATION, dependencies_of, is_unit
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, labels_of
-from trimtab.apply.health_state import entries
 from trimtab.diagnosis.causes import Diagnosis
 from trimtab.diagnosis.findings import Finding, Objects, State, revision_of
+from trimtab.formats.loose import entries
 
 _SHORT_HASH = 7
 # These say no more than "Working" does.

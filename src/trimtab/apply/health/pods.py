@@ -4,16 +4,8 @@ A container's termination message is never quoted: it may be the tail of its log
 """
 
 from trimtab.api.meta import READY, Json
-from trimtab.apply.health_state import (
-    Health,
-    State,
-    condition,
-    entries,
-    field,
-    group_kind,
-    number,
-    text,
-)
+from trimtab.apply.health.state import Health, State, condition, group_kind
+from trimtab.formats.loose import entries, field, number, text
 from trimtab.formats.timestamp import age
 
 # For how many seconds a new pod may be unschedulable before that counts as failure.

@@ -1,21 +1,12 @@
-"""Makes a manifest into what Flux would have sent to the API server.
-
-Flux passes built-in kinds through their Go types before it applies them, and repositories have
-come to depend on what that forgives. `tidy` is the part that needs no schema, and runs on every
-object. The rest is `conform`, which runs only after the server has refused one.
-"""
+"""What is dropped or filled in with no schema at hand."""
 
 import base64
 from typing import Any
 
 from trimtab.api.meta import Json, Ref
-from trimtab.apply import normalize_rules as rules
-from trimtab.apply.normalize_conform import conform, may_be_forgiven
-from trimtab.apply.normalize_rules import FieldPath, spell
-from trimtab.apply.schemas import Schemas
+from trimtab.apply.normalize import rules
+from trimtab.apply.normalize.rules import FieldPath, spell
 from trimtab.problem import Problem
-
-__all__ = ["Schemas", "conform", "may_be_forgiven", "tidy"]
 
 
 def tidy(obj: Json) -> list[Problem]:

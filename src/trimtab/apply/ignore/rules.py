@@ -11,7 +11,7 @@ from typing import Any
 
 from trimtab.api.delivery import IgnoreRule, Selector
 from trimtab.api.meta import Json, annotations_of, labels_of
-from trimtab.apply.ignore_owners import Owners
+from trimtab.apply.ignore.owners import Owners
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.pointer import list_index, parse_pointer
 from trimtab.formats.regex import compile_regex

@@ -1,9 +1,10 @@
-"""What a health check answers, and how it reads a status whose shape nobody promises."""
+"""What a health check answers, and the conditions that it reads."""
 
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trimtab.api.meta import Json, group_of
+from trimtab.formats.loose import entries, text
 
 
 class State(Enum):
@@ -30,27 +31,6 @@ class Condition(NamedTuple):
         """The message alone where there is one, so that a Problem in it can be read back."""
         reason = f" ({self.reason})" if self.reason else ""
         return self.message or f"{self.type} is {self.status}{reason}"
-
-
-def field(obj: Any, path: str) -> Any:
-    for key in path.split("."):
-        obj = obj.get(key) if isinstance(obj, dict) else None
-    return obj
-
-
-def number(obj: Json, path: str, default: int = 0) -> int:
-    value = field(obj, path)
-    return value if type(value) is int else default
-
-
-def text(obj: Json, path: str) -> str:
-    value = field(obj, path)
-    return value if isinstance(value, str) else ""
-
-
-def entries(obj: Json, path: str) -> list[Json]:
-    value = field(obj, path)
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def conditions(obj: Json) -> list[Condition]:

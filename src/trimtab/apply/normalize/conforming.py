@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from trimtab.api.meta import Json, Ref
-from trimtab.apply.normalize_rules import FieldPath, is_round_tripped, spell
-from trimtab.apply.schemas import MAP_OF, Fields, Schemas
+from trimtab.apply.normalize.rules import FieldPath, is_round_tripped, spell
+from trimtab.apply.normalize.schemas import MAP_OF, Fields, Schemas
 from trimtab.problem import Problem
 
 _REFUSALS = ("field not declared in schema", "unknown field")

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from trimtab.api.meta import Json
-from trimtab.apply.health_pods import assess_pod
-from trimtab.apply.health_state import Health, State, condition, conditions, field, number, text
+from trimtab.apply.health.pods import assess_pod
+from trimtab.apply.health.state import Health, State, condition, conditions
+from trimtab.formats.loose import field, number, text
 
 # The value of progressDeadlineSeconds that turns the Progressing condition off.
 _NO_DEADLINE = 2**31 - 1

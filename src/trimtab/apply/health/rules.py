@@ -1,30 +1,15 @@
-"""Whether an object has become what its spec asks for, and if not, why.
-
-The verdicts are those of kstatus as Flux uses it, so that a repository waits and fails at the same
-points under both. The messages are meant to spare the reader a `kubectl describe`.
-"""
+"""The rules for any kind, and a unit's own CEL expressions in their place."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from trimtab.api.delivery import HealthExpressions
 from trimtab.api.meta import READY, RECONCILING, STALLED, Json, group_of
-from trimtab.apply.health_kinds import BUILT_IN, assess_job
-from trimtab.apply.health_pods import explain_pod, fails_with_pod, pod_selector
-from trimtab.apply.health_state import (
-    Condition,
-    Health,
-    State,
-    condition,
-    conditions,
-    field,
-    group_kind,
-    text,
-)
+from trimtab.apply.health.kinds import BUILT_IN, assess_job
+from trimtab.apply.health.state import Condition, Health, State, condition, conditions, group_kind
 from trimtab.formats.cel import Expression, compile_expression
+from trimtab.formats.loose import field, text
 from trimtab.problem import Problem, ProblemError
-
-__all__ = ["Health", "HealthRules", "State", "explain_pod", "fails_with_pod", "pod_selector"]
 
 
 class _Test(NamedTuple):

@@ -1,0 +1,12 @@
+"""Makes a manifest into what Flux would have sent to the API server.
+
+Flux passes built-in kinds through their Go types before it applies them, and repositories have
+come to depend on what that forgives. `tidy` is the part that needs no schema, and runs on every
+object. The rest is `conform`, which runs only after the server has refused one.
+"""
+
+from trimtab.apply.normalize.conforming import conform, may_be_forgiven
+from trimtab.apply.normalize.schemas import Schemas
+from trimtab.apply.normalize.tidying import tidy
+
+__all__ = ["Schemas", "conform", "may_be_forgiven", "tidy"]
