@@ -174,3 +174,30 @@ class TestSops:
 
         space.unit("app", decryption={"provider": "sops", "serviceAccountName": "cloud"})
         space.failed("app", "BuildFailed", "[workload-identity-unsupported]")
+
+
+def test_recovery_is_announced_even_when_it_needs_no_apply(space):
+    space.push({"app/cm.yaml": space.config_map("one")})
+    space.unit("app")
+    space.ready("app")
+    space.delete("GitRepository", "repo")
+    space.failed("app", "ArtifactFailed")
+
+    space.source()
+
+    assert space.ready("app")["status"]["history"][0]["totalReconciliations"] == 2
+
+
+def test_a_new_commit_starts_the_back_off_afresh(space):
+    elsewhere = space.config_map("one")
+    elsewhere["metadata"]["namespace"] = later = f"{space.name}-later"
+    space.push({"app/cm.yaml": space.config_map("Not_Valid")})
+    space.unit("app")
+    for _ in range(12):
+        space.reconcile("app")
+    space.push({"app/cm.yaml": elsewhere})
+    space.failed("app", "ReconciliationFailed", "[namespace-not-found]")
+
+    space.api.apply(space.manifest("Namespace", later))
+
+    space.ready("app")

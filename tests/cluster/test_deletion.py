@@ -1,5 +1,7 @@
 """Deleting a Kustomization."""
 
+import shutil
+
 import pytest
 
 from tests.support.space import condition
@@ -163,3 +165,20 @@ def test_a_broken_sibling_does_not_hold_a_deletion_by_hand(space):
 
     space.gone("Kustomization", "app")
     assert space.value("one") is None
+
+
+def test_a_deletion_by_hand_needs_no_artifact(space, own_controller):
+    controller = own_controller()
+    space.push({f"{name}/cm.yaml": space.config_map(name) for name in "ab"})
+    for name in "ab":
+        space.unit(name)
+        space.ready(name)
+    space.source(suspend=True)
+    controller.stop()
+    shutil.rmtree(controller.cache)
+    controller.start()
+
+    space.delete("Kustomization", "a")
+
+    space.gone("Kustomization", "a")
+    assert (space.value("a"), space.value("b")) == (None, "1")

@@ -168,24 +168,7 @@ def test_variables_come_in_order_and_a_labelled_source_wakes_the_unit(space):
 
 def test_a_crd_its_object_and_their_namespace_arrive_in_one_commit(space):
     group = f"{space.name}.example.com"
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    crd = space.manifest(
-        "CustomResourceDefinition",
-        f"widgets.{group}",
-        spec={
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": "Widget", "plural": "widgets"},
-            "versions": [
-                {
-                    "name": "v1",
-                    "served": True,
-                    "storage": True,
-                    "schema": {"openAPIV3Schema": schema},
-                }
-            ],
-        },
-    )
+    crd = space.widget_crd("v1")
     widget = space.manifest(f"{group}/v1/Widget", "first")
     widget["metadata"]["namespace"] = inner = f"{space.name}-inner"
     role = space.manifest("ClusterRole", f"system:{space.name}", rules=[])

@@ -130,3 +130,52 @@ def test_the_interval_mode_leaves_drift_until_the_next_apply(space, own_controll
     assert space.value("one") is None
     space.reconcile("slow")
     assert space.value("one") == "1"
+
+
+def test_the_rules_of_an_aggregated_role_are_left_to_kubernetes(space):
+    labels = {"aggregate-to": space.name}
+    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}
+    aggregation = {"clusterRoleSelectors": [{"matchLabels": labels}]}
+    deliver(
+        space,
+        space.manifest("ClusterRole", space.name, aggregationRule=aggregation, rules=[]),
+        space.manifest("ClusterRole", f"{space.name}-part", labels=labels, rules=[rule]),
+    )
+    filled = space.wait("ClusterRole", space.name, lambda role: role["rules"] == [rule])
+
+    repair_has_run(space)
+    space.reconcile("app")
+
+    assert space.get("ClusterRole", space.name) == filled
+
+
+def test_a_repair_that_fails_is_a_warning_until_the_next_apply(space):
+    deliver(space, space.config_map("one"), force=True)
+
+    space.patch("ConfigMap", "one", {"data": {"value": "mine"}, "immutable": True})
+
+    assert "[field-immutable]" in space.noted("app", "Warning", "one repair failed")
+    space.ready("app")
+    repair_has_run(space)
+
+    space.push({"README.md": "a commit that changes none of its inputs"})
+    assert not condition(space.ready("app"), "Warning")
+    assert space.value("one") == "1"
+
+
+def test_repair_goes_on_when_the_watched_version_of_a_kind_is_withdrawn(space):
+    def widget(version):
+        return space.manifest(f"{space.name}.example.com/{version}/Widget", "w")
+
+    space.api.apply(space.widget_crd("v1", "v2"))
+    deliver(space, widget("v1"))
+    space.push({"app/all.yaml": widget("v2")})
+    space.ready("app")
+    narrowed = space.widget_crd("v1", "v2")
+    narrowed["spec"]["versions"][0]["served"] = False
+    space.api.apply(narrowed)
+    eventually(lambda: not space.get(f"{space.name}.example.com/v1/Widget", "w"))
+
+    space.delete(f"{space.name}.example.com/v2/Widget", "w")
+
+    eventually(lambda: space.get(f"{space.name}.example.com/v2/Widget", "w"))

@@ -162,3 +162,17 @@ def test_a_parent_that_waits_has_a_revision_only_once_its_children_have(space):
     space.push({"child/cm.yaml": space.config_map("one", "2")})
     space.ready("root")
     assert space.value("one") == "2"
+
+
+def test_a_deleted_pod_that_was_running_does_not_pass(space):
+    pod = space.deployment("web")["spec"]["template"]["spec"]
+    space.push({"app/pod.yaml": space.manifest("Pod", "web", spec=pod)})
+    space.unit("app", wait=True)
+    space.ready("app")
+    space.delete("Pod", "web")
+    space.gone("Pod", "web")
+
+    space.push({"README.md": "a commit that changes none of its inputs"})
+
+    space.ready("app")
+    assert space.get("Pod", "web")

@@ -308,3 +308,44 @@ def test_rbac_names_that_the_inventory_spells_alike_are_pruned(space):
 
     space.gone("Role", "a__b")
     space.gone("Role", "c:d")
+
+
+def test_a_parent_that_cannot_apply_holds_only_the_commit_that_adds_its_child(space):
+    files = {"a/x.yaml": space.config_map("x"), "a/y.yaml": space.config_map("y")}
+    start(space, files, "a", "root")
+    stuck = [space.unit_manifest("new"), space.config_map("Not_Valid")]
+    space.push({"root/new.yaml": stuck, "a/x.yaml": None})
+    assert "fails to apply the Kustomizations" in space.noted("a", "PruneHeld")
+    space.push(files)
+    space.ready("a")
+
+    space.push({"a/y.yaml": None})
+
+    space.gone("ConfigMap", "y")
+
+
+def test_a_commit_that_suspends_a_child_prunes_nothing_of_it(space):
+    files = {"root/a.yaml": space.unit_manifest("a"), "a/x.yaml": space.config_map("x")}
+    start(space, files | {"a/own.yaml": space.config_map("a")}, "root")
+    space.ready("a")
+    space.unit("root", after=["gate"])
+
+    space.push({"root/a.yaml": space.unit_manifest("a", suspend=True), "a/x.yaml": None})
+
+    space.ready("a")
+    space.unit("root")
+    space.ready("root")
+    assert space.value("x") == "1"
+
+
+def test_owners_that_leave_together_leave_no_orphan(space):
+    names = [f"u{index}" for index in range(16)]
+    files = {f"{name}/cm.yaml": space.config_map(f"s{i // 2}") for i, name in enumerate(names)}
+    start(space, files | {"root/units.yaml": [space.unit_manifest(name) for name in names]}, "root")
+    for name in names:
+        space.ready(name)
+
+    space.push({"root/units.yaml": None})
+
+    for index in range(len(names) // 2):
+        space.gone("ConfigMap", f"s{index}")

@@ -8,8 +8,8 @@ from tests.support.space import Space, condition
 from tests.support.waiting import eventually
 
 
-def grant(space, account, resources, verbs=("*",), api=None):
-    api = api or space.api
+def grant(space, account, resources, verbs=("*",), namespace=None):
+    api = space.api
     rule = {"apiGroups": [""], "resources": resources, "verbs": list(verbs)}
     api.apply(space.manifest("ServiceAccount", account))
     api.apply(space.manifest("Role", account, rules=[rule]))
@@ -18,7 +18,9 @@ def grant(space, account, resources, verbs=("*",), api=None):
             "RoleBinding",
             account,
             roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": account},
-            subjects=[{"kind": "ServiceAccount", "name": account, "namespace": space.name}],
+            subjects=[
+                {"kind": "ServiceAccount", "name": account, "namespace": namespace or space.name}
+            ],
         )
     )
 
@@ -40,7 +42,7 @@ def test_a_unit_can_do_only_what_its_account_can(space):
     # The repair and the prune act as the tenant too.
     grant(space, "tenant", ["configmaps"], ["get"])
     space.delete("ConfigMap", "one")
-    space.failed("app", "ReconciliationFailed", "repair failed")
+    assert user in space.noted("app", "Warning", "one repair failed")
     assert space.value("one") is None
 
     grant(space, "tenant", ["configmaps"], ["get", "create", "patch"])
@@ -200,3 +202,24 @@ def test_a_tenant_cannot_keep_alive_an_object_that_it_may_not_write(space, git_s
 
     space.gone("ConfigMap", "grant")
     tenant.close()
+
+
+def test_a_suspended_tenant_that_may_write_an_object_keeps_it(space, git_server, own_controller):
+    controller = own_controller()
+    tenant = Space(space.api, git_server)
+    tenant.labels = space.labels
+    grant(space, "tenant", ["configmaps"], namespace=tenant.name)
+    tenant.push({"shared/cm.yaml": space.config_map("shared")})
+    tenant.unit("shared", serviceAccountName="tenant")
+    tenant.ready("shared")
+    space.push({"app/own.yaml": space.config_map("own"), "app/cm.yaml": space.config_map("shared")})
+    space.unit("app")
+    space.noted("app", "Warning", "[two-owners]")
+    tenant.close()
+    controller.kill()
+    controller.start()
+
+    space.push({"app/cm.yaml": None})
+
+    eventually(lambda: space.inventory("app") == ["ConfigMap/own"])
+    assert "shared" in space.get("ConfigMap", "shared")["metadata"]["labels"].values()

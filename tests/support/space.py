@@ -77,6 +77,23 @@ class Space:
         spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}}
         return self.manifest("Deployment", name, spec=spec | {"template": template}, **options)
 
+    def widget_crd(self, *versions):
+        """Of the kind Widget, in the group `<namespace>.example.com`."""
+        group = f"{self.name}.example.com"
+        schema = {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        }
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": [
+                {"name": name, "served": True, "storage": name == versions[-1], "schema": schema}
+                for name in versions
+            ],
+        }
+        return self.manifest("CustomResourceDefinition", f"widgets.{group}", spec=spec)
+
     def unit_manifest(self, name, *, annotations=None, after=(), **spec):
         """A Kustomization of the directory `name`. Its interval never comes in a test."""
         defaults = {

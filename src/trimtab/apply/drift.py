@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from trimtab.api.meta import Json, Ref
+from trimtab.apply import refusals
 from trimtab.apply.applier import Applier
 from trimtab.apply.changes import Action, Change, settle
 from trimtab.apply.order import by_kind
@@ -54,11 +55,20 @@ class DriftWatch:
         # Objects that bear a second owner's labels, to be taken back if that one lets go.
         self._yielded: set[Ref] = set()
         self._fights: dict[Ref, Fight] = {}
+        # Why the last repair failed, how many in a row have, and when to try again.
+        self._failure: Problem | None = None
+        self._failures = 0
+        self._retry_at: float | None = None
+
+    @property
+    def is_failing(self) -> bool:
+        return self._failure is not None
 
     def watch(self, cluster: Cluster, changes: Iterable[Change]) -> None:
         """Start from the result of a full apply."""
         before, self._sightings = self._sightings, Sightings(cluster, self._changed)
         self._refs, self._yielded = [], set()
+        self._note_errors([])
         for change in changes:
             if change.resource:
                 self._refs.append(change.ref)
@@ -75,11 +85,13 @@ class DriftWatch:
         self._sightings, self._refs = None, []
         self._fights.clear()
         self._yielded.clear()
+        self._note_errors([])
 
     async def repair(
         self, applier: Applier, objects: Callable[[], list[Json]], is_shared: Callable[[Ref], bool]
-    ) -> tuple[list[Change], list[ProblemError]]:
-        """Repair what has drifted and is due."""
+    ) -> list[Change]:
+        """Repair what has drifted and is due. A failure is only a warning: it is for the next full
+        apply, which may do more, to fail or not."""
         now, drifted = time.monotonic(), set(filter(self._has_drifted, self._refs))
         self._fights = {
             ref: fight for ref, fight in self._fights.items() if ref in drifted or now < fight.ends
@@ -87,22 +99,24 @@ class DriftWatch:
         due = {ref for ref in drifted if now >= self._fights.get(ref, Fight()).next_repair}
         due |= {ref for ref in self._yielded if not is_shared(ref)}
         if not due:
-            return [], []
+            self._note_errors([])
+            return []
         declared = {Ref.of(obj): obj for obj in objects()}
         # A cluster-scoped object may have been declared with a stray namespace.
         declared = {ref._replace(namespace=""): obj for ref, obj in declared.items()} | declared
         repaired: list[Change] = []
+        failed: list[ProblemError] = []
         for batch in by_kind(due, lambda ref: ref):
             jobs = (self._repair(applier, declared[ref], is_shared(ref)) for ref in batch)
             changes, errors = await settle(jobs)
             repaired += (change for change in changes if change.wrote)
-            if errors:
-                return repaired, errors
-        return repaired, []
+            failed += errors
+        self._note_errors(failed)
+        return repaired
 
     def next_look(self) -> float | None:
-        """The moment of the next held-back repair, or of the end of a fight."""
-        return min(
+        """The moment of the next try, of the next held-back repair, or of the end of a fight."""
+        return self._retry_at or min(
             (
                 fight.next_repair if self._has_drifted(ref) else fight.ends
                 for ref, fight in self._fights.items()
@@ -112,7 +126,7 @@ class DriftWatch:
         )
 
     def warnings(self) -> list[Problem]:
-        return [
+        return ([self._failure] if self._failure else []) + [
             Problem(
                 "drift-contested",
                 f"{f'field manager {fight.writer!r}' if fight.writer else 'something'} keeps"
@@ -142,6 +156,12 @@ class DriftWatch:
         if change.live:
             self._changed(ref)
         return change
+
+    def _note_errors(self, errors: list[ProblemError]) -> None:
+        self._failures = self._failures + 1 if errors else 0
+        self._failure = refusals.first_of(errors).problem.as_warning() if errors else None
+        pause = backoff(self._failures, MAX_PAUSE_SECONDS)
+        self._retry_at = time.monotonic() + pause if errors else None
 
     def _has_drifted(self, ref: Ref) -> bool:
         return self._sightings is not None and self._sightings.has_drifted(ref)

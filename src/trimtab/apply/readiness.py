@@ -14,6 +14,7 @@ from trimtab.apply.health import (
 )
 from trimtab.apply.order import RUN_ONCE
 from trimtab.apply.sightings import Sightings
+from trimtab.formats.loose import text
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.targets import Target
@@ -151,7 +152,7 @@ class Readiness:
             subject.health = self._assess(live)
             healthy = subject.health.state is State.CURRENT
             subject.live = None if healthy else live
-            subject.may_vanish |= healthy and subject.own and subject.ref[:2] in RUN_ONCE
+            subject.may_vanish |= healthy and subject.own and _has_finished(subject.ref, live)
         elif subject.may_vanish:
             subject.health = Health(State.CURRENT, "it has finished and was cleaned up")
         else:
@@ -177,6 +178,11 @@ class Readiness:
 
 def has_state(subject: Subject, state: State) -> bool:
     return subject.health is not None and subject.health.state is state
+
+
+def _has_finished(ref: Ref, live: Json) -> bool:
+    ended = text(live, "status.completionTime") or text(live, "status.phase") == "Succeeded"
+    return ref[:2] in RUN_ONCE and bool(ended)
 
 
 def _turns_on_pods(subject: Subject) -> bool:

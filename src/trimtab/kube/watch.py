@@ -6,8 +6,8 @@ Whoever folds these events into a map has the cluster's state, whatever the conn
 import asyncio
 import random
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Generic, TypeVar
@@ -18,6 +18,8 @@ from trimtab.kube.errors import ApiError
 from trimtab.problem import ProblemError
 
 T = TypeVar("T")
+
+Relocate = Callable[[Resource], Awaitable[Resource | None]]
 
 FIRST_PAUSE_SECONDS = 0.05
 # A server that is away, or a CRD that is not there yet, is worth asking often; RBAC is not.
@@ -65,10 +67,12 @@ async def watch(
     *,
     metadata_only: bool = False,
     only: Key = _EVERYTHING,
+    relocate: Relocate | None = None,
 ) -> AsyncGenerator[Listed[T] | Changed[T] | Interrupted]:
     """`keep` reduces each object as it arrives, so that a large list is never held whole.
 
-    `only` narrows the watch to a namespace and a name, either of which may be empty.
+    `only` narrows the watch to a namespace and a name, either of which may be empty. `relocate`
+    finds the kind at another version, once this one is no longer served.
     """
     scope = _Scope(client, resource, only, metadata_only)
     version: str | None = None
@@ -94,6 +98,10 @@ async def watch(
                 longest = MAX_PAUSE_WHEN_FORBIDDEN_SECONDS
             if status not in (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS):
                 yield Interrupted(error)
+            if status == HTTPStatus.NOT_FOUND and relocate:
+                with suppress(ProblemError):
+                    resource = await relocate(resource) or resource
+                    scope = _Scope(client, resource, only, metadata_only)
         lasted = time.monotonic() - started > MAX_PAUSE_SECONDS
         pause = FIRST_PAUSE_SECONDS if lasted else min(pause * 2, longest)
         await asyncio.sleep(pause * random.uniform(0.5, 1))

@@ -55,11 +55,6 @@ class Cluster:
         watch = self._watches.get(kind)
         if watch is None:
             watch = self._watches[kind] = self._start(resource)
-        elif watch.store.error and watch.store.resource != resource:
-            # The version that it was started with may no longer be served.
-            watch.task.cancel()
-            watch.store.resource = resource
-            watch.task = self._spawn(watch.store.run(self.client, metadata_only=True))
         watch.holders.add(holder)
         return watch.store
 
@@ -86,4 +81,9 @@ class Cluster:
         store.on_state.append(
             lambda: self.changes.notify(WatchState(resource.group, resource.kind))
         )
-        return _Watch(store, self._spawn(store.run(self.client, metadata_only=True)))
+        watching = store.run(self.client, metadata_only=True, relocate=self._relocate)
+        return _Watch(store, self._spawn(watching))
+
+    async def _relocate(self, gone: Resource) -> Resource | None:
+        self.discovery.forget(gone)
+        return await self.discovery.find_any(gone.group, gone.kind)

@@ -75,6 +75,8 @@ class Controller(ABC, Generic[Spec]):
         self.store.on_change.append(self._changed)
         self._followers: dict[Key, Follower] = {}
         self._failures = Counter[Key]()
+        # What those were failures of.
+        self._tried: dict[Key, object] = {}
 
     @abstractmethod
     async def reconcile(self, work: Work, spec: Spec) -> Outcome:
@@ -154,6 +156,10 @@ class Controller(ABC, Generic[Spec]):
             await work.set_finalizer(False)
             self._let_go(key)
             return None
+        tried = (triggers(obj), work.event_metadata.get("revision"))
+        if self._tried.get(key) != tried:
+            self._tried[key] = tried
+            del self._failures[key]
         await self._conclude(work, outcome)
         pauses = (self._pause(key, outcome), work.look_again_in)
         return min((each for each in pauses if each is not None), default=None)
@@ -222,6 +228,7 @@ class Controller(ABC, Generic[Spec]):
         if follower := self._followers.pop(key, None):
             follower.keep_only()
         del self._failures[key]
+        self._tried.pop(key, None)
         self.forget(key)
 
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from trimtab.api.meta import Json, Key, Resource, as_version
 from trimtab.kube.client import Client
-from trimtab.kube.watch import Changed, Interrupted, Listed, watch
+from trimtab.kube.watch import Changed, Interrupted, Listed, Relocate, watch
 from trimtab.problem import ProblemError
 from trimtab.runtime import log
 
@@ -49,8 +49,12 @@ class Store(Generic[T]):
                 self.items[key] = item
                 self._tell(key, old, item)
 
-    async def run(self, client: Client, *, metadata_only: bool = False) -> None:
-        events = watch(client, self.resource, self._keep, metadata_only=metadata_only)
+    async def run(
+        self, client: Client, *, metadata_only: bool = False, relocate: Relocate | None = None
+    ) -> None:
+        events = watch(
+            client, self.resource, self._keep, metadata_only=metadata_only, relocate=relocate
+        )
         async with aclosing(events):
             async for event in events:
                 match event:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from trimtab.api.core import SERVICE_ACCOUNT
 from trimtab.api.delivery import KubeConfigRef, SecretKeyRef
-from trimtab.api.meta import Json, Key
+from trimtab.api.meta import Json, Key, Ref
 from trimtab.formats.address import is_loopback_url
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.config import ClusterConfig, config_from_secret
@@ -64,9 +64,30 @@ class Targets:
         account = account or self._settings.default_service_account
         if not account:
             return Target(cluster, cluster.client, None, server)
-        user = f"system:serviceaccount:{work.key.namespace}:{account}"
         key = Key(work.key.namespace, account)
-        return Target(cluster, cluster.client.acting_as(user), key, server)
+        return Target(cluster, _acting_as(cluster, key), key, server)
+
+    async def may_patch(self, obj: Json, ref: Ref) -> bool:
+        """Whether the unit `obj`, which acts as an account in this cluster, may write `ref`."""
+        spec, cluster = obj.get("spec") or {}, self._manager.cluster
+        account = spec.get("serviceAccountName") or self._settings.default_service_account
+        if spec.get("kubeConfig") or not account:
+            return False
+        if (resource := await cluster.discovery.find_any(ref.group, ref.kind)) is None:
+            return False
+        attributes = {
+            "verb": "patch",
+            "group": ref.group,
+            "resource": resource.plural,
+            "namespace": ref.namespace,
+            "name": ref.name,
+        }
+        review = await _acting_as(cluster, Key(Key.of(obj).namespace, account)).request(
+            "POST",
+            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+            body={"spec": {"resourceAttributes": attributes}},
+        )
+        return bool(review["status"].get("allowed"))
 
     def acts_as_us(self, obj: Json) -> bool:
         """Whether the unit delivers to this cluster with the controller's own rights."""
@@ -151,6 +172,10 @@ class Targets:
             renew_at = now + answer["spec"]["expirationSeconds"] / 2
             self._tokens[account, audiences] = (answer["status"]["token"], renew_at)
         return self._tokens[account, audiences][0]
+
+
+def _acting_as(cluster: Cluster, account: Key) -> Client:
+    return cluster.client.acting_as(f"system:serviceaccount:{account.namespace}:{account.name}")
 
 
 def _unusable(why: str, fix: str) -> ProblemError:

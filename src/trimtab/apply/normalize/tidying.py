@@ -20,6 +20,9 @@ def tidy(obj: Json) -> list[Problem]:
         warnings.append(
             Problem("status-dropped", "status is not applied", "remove it from the manifest")
         )
+    if obj["kind"] == "ClusterRole" and obj.get("aggregationRule"):
+        # Kubernetes fills these in. Owning them would empty the role at each apply and repair.
+        obj.pop("rules", None)
     if rules.is_round_tripped(obj):
         _tidy_mapping(obj, (obj["kind"],), warnings)
         _complete(obj)

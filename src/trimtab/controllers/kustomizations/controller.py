@@ -15,6 +15,7 @@ from trimtab.api.kustomizations import (
     KUSTOMIZATION,
     KustomizationSpec,
     deletes_objects,
+    is_deleted_by_hand,
 )
 from trimtab.api.meta import HEALTHY, REQUESTED_AT, Key, annotations_of
 from trimtab.apply.changes import ObjectError
@@ -79,18 +80,32 @@ class KustomizationController(Controller[KustomizationSpec]):
         self._inputs = InputReader(manager, artifacts, settings)
         self._builder = Builder(self._inputs, self._ledger, settings)
         self._delivery = Delivery(self._ledger, settings)
-        self._pruning = Pruning(self._ledger, protected_objects(settings.own_namespace), self.owns)
+        self._pruning = Pruning(
+            self._ledger, targets, protected_objects(settings.own_namespace), self.owns
+        )
         self._deletion = Deletion(self._ledger, self._pruning)
 
     async def reconcile(self, work: Work, spec: KustomizationSpec) -> Outcome:
         unit = self._unit(work)
+        try:
+            return await self._advance(work, spec, unit)
+        except Ended as ended:
+            if not isinstance(ended.outcome, Unchanged):
+                # The next success is news, even if it needs no apply.
+                unit.round = Round()
+            raise
+
+    async def _advance(self, work: Work, spec: KustomizationSpec, unit: Unit) -> Outcome:
         source = await self._inputs.source(work, spec.retry_seconds)
         work.event_metadata["revision"] = source.revision.name
         if origin := (source.artifact.metadata or {}).get(ORIGIN_REVISION):
             work.event_metadata["originRevision"] = origin
         try:
             applied = await self._deliver(work, spec, unit, source)
-            work.warnings += self._delivery.shared_objects(work, applied) + unit.drift.warnings()
+            work.warnings += self._delivery.shared_objects(work, applied)
+            work.warnings += (
+                each.without(applied.rendered.secrets) for each in unit.drift.warnings()
+            )
             pruned = await self._pruning.prune(work, spec, unit, applied)
             outcome = await self._check_health(work, spec, unit, applied) or pruned
         except ProblemError as error:
@@ -111,6 +126,9 @@ class KustomizationController(Controller[KustomizationSpec]):
         with failing_as("PruneFailed"):
             spec = decode_spec(work.obj, KustomizationSpec)
             source = await self._inputs.find_source(work)
+            if source and is_deleted_by_hand(work.obj) and not await self._inputs.find_tree(source):
+                # No sibling can render either, and there is no commit to wait for.
+                source = None
             if source:
                 # A parent may create this unit again, and then its siblings need its claims.
                 with suppress(Ended):
@@ -177,7 +195,7 @@ class KustomizationController(Controller[KustomizationSpec]):
             if not advances:
                 return applied
             unit.health.advance(revision)
-            if not await unit.health.misses_own_object():
+            if not (unit.drift.is_failing or await unit.health.misses_own_object()):
                 applied.revision, unit.round = revision, Round()
                 return applied
         if blocked:

@@ -96,16 +96,15 @@ class Deletion:
             # A later commit has declared it again, as a revert does.
             wanted = partial(self._ledger.wants, work.key)
             inventory = {ref: version for ref, version in inventory.items() if not wanted(ref)}
-        disposal = self._pruning.decide(work, revision, inventory)
-        swept = await self._pruning.carry_out(
-            work, target, unit.owner, inventory, disposal, keep_lingering=True
-        )
-        waited, holds = unit.disposal_wait.read(), swept.holds
+        waited = unit.disposal_wait.read()
+        if is_deleted_by_hand(work.obj) and waited >= MAX_COURTESY_SECONDS:
+            revision = None
+        swept = await self._pruning.sweep(work, target, unit.owner, revision, inventory)
         # An heir that waits for us, or cannot apply, must not keep us for ever. Its objects stay.
-        dependents = dependents_of(work.key, self._ledger.units) if holds else []
+        dependents = dependents_of(work.key, self._ledger.units) if swept.holds else []
         holds = [
             hold
-            for hold in holds
+            for hold in swept.holds
             if hold.why is not Why.INHERITING
             or (hold.unit not in dependents and waited < MAX_COURTESY_SECONDS)
         ]

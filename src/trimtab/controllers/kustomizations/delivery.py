@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from trimtab.api.kustomizations import KustomizationSpec
 from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
 from trimtab.api.served import SERVED_KINDS
-from trimtab.apply import refusals
 from trimtab.apply.applier import Applier
 from trimtab.apply.changes import Change
 from trimtab.apply.health import HealthRules
@@ -106,13 +105,11 @@ class Delivery:
             return self._is_wanted_elsewhere(work.key, ref)
 
         applier = Applier(applied.target, unit.owner, applied.options)
-        changes, errors = await unit.drift.repair(applier, applied.rendered.objects, is_shared)
+        changes = await unit.drift.repair(applier, applied.rendered.objects, is_shared)
         metrics.REPAIRS.labels(work.ref.kind).inc(len(changes))
         _tell_changes(work, changes, "DriftCorrected")
         if changes:
             unit.health.reopen()
-        if errors:
-            raise refusals.first_of(errors)
 
     def shared_objects(self, work: Work, applied: Applied) -> list[Problem]:
         by_owner: dict[str, list[Ref]] = {}

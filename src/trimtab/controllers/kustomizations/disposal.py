@@ -25,6 +25,7 @@ from trimtab.api.meta import (
     Key,
     Ref,
     condition_of,
+    failure_of,
     is_deleting,
     is_suspended,
     version_of,
@@ -42,6 +43,7 @@ class Why(Enum):
     RENDERING = "has not rendered this revision yet"
     BROKEN = "does not render, so what it claims is unknown"
     APPLYING = "has yet to apply the Kustomizations that it declares"
+    STUCK = "fails to apply the Kustomizations that it declares, so what they claim is unknown"
     INHERITING = "claims some of them, and has yet to apply them"
     LEAVING = "is deleted first"
 
@@ -176,20 +178,34 @@ def _why_held(ledger: Ledger, key: Key, other: Key, revision: Revision) -> Why |
         stalled = condition_of(obj, STALLED) or {}
         never = stalled.get("reason") in _NEVER_RENDERS
         return None if never and stalled.get("observedGeneration") == generation else Why.RENDERING
+    # No commit can have moved anything out of a unit that is deleted by hand.
+    by_commit = not is_deleted_by_hand(ledger.units[key])
     if record.declared is None:
-        # No commit can have moved anything out of a unit that is deleted by hand.
-        by_commit = not is_deleted_by_hand(ledger.units[key])
         return Why.BROKEN if by_commit and _broke_since_whole(ledger, key, other, record) else None
-    return Why.APPLYING if _has_units_to_come(ledger, obj, record) else None
+    if not _has_units_to_come(ledger, obj, record):
+        return None
+    if failure_of(obj) is None:
+        return Why.APPLYING
+    return (
+        Why.STUCK
+        if by_commit and _is_since_whole(ledger, key, record.units_since, record)
+        else None
+    )
+
+
+def _whole_at(ledger: Ledger, key: Key) -> int:
+    return ledger.records[key].whole_at if key in ledger.records else BEFORE_START
+
+
+def _is_since_whole(ledger: Ledger, key: Key, sequence: int, theirs: Record) -> bool:
+    """Whether that revision may be among those that made our objects stale."""
+    return sequence == theirs.sequence or sequence > _whole_at(ledger, key)
 
 
 def _broke_since_whole(ledger: Ledger, key: Key, other: Key, theirs: Record) -> bool:
-    """Whether the commits that made our objects stale may also be those that broke the sibling."""
-    mine = ledger.records.get(key)
-    whole_at = mine.whole_at if mine else BEFORE_START
-    if theirs.broken_since == theirs.sequence or theirs.broken_since > whole_at:
+    if _is_since_whole(ledger, key, theirs.broken_since, theirs):
         return True
-    if whole_at != BEFORE_START:
+    if _whole_at(ledger, key) != BEFORE_START:
         return False
     # It all began before this process did, so only the two statuses can tell.
     me, sibling = ledger.units[key], ledger.units[other]
@@ -206,7 +222,7 @@ def _has_units_to_come(ledger: Ledger, obj: Json, record: Record) -> bool:
         if record.applied_units is not None:
             behind = (version_of(stored) if stored else 0) < record.applied_units.get(child, 0)
         else:
-            behind = stored is None or _essence(declared) != _essence(stored)
+            behind = stored is None or not _has_spec_of(stored, declared)
         if behind and _may_read(declared, record.revision.source):
             return True
     return False
@@ -220,13 +236,15 @@ def _may_read(declared: Json, source: Ref) -> bool:
         return True
 
 
-def _essence(obj: Json) -> object:
-    """The spec with its defaults filled in. One that `flux suspend` paused is still the same."""
+def _has_spec_of(stored: Json, declared: Json) -> bool:
+    """With defaults filled in. One that `flux suspend` paused still has its declared spec."""
     try:
-        spec = msgspec.convert(obj.get("spec"), KustomizationSpec)
+        has, wanted = (
+            msgspec.convert(each.get("spec"), KustomizationSpec) for each in (stored, declared)
+        )
     except msgspec.ValidationError:
-        return obj.get("spec")
-    return msgspec.structs.replace(spec, suspend=False)
+        return False
+    return wanted in (has, msgspec.structs.replace(has, suspend=False))
 
 
 def _last_applied(obj: Json) -> str | None:

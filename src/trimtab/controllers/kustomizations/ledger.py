@@ -55,6 +55,8 @@ class Record:
     broken_since: int
     # The last revision at which the unit wanted all of its inventory.
     whole_at: int
+    # The revision at which the Kustomizations that it declares last changed.
+    units_since: int
     # Once this render is applied: the resource versions of its Kustomizations.
     applied_units: dict[Key, int] | None = None
 
@@ -78,7 +80,7 @@ class Ledger:
         self._sequence = BEFORE_START
         self._servers: dict[str, str] = {}
         self._restoring: set[Key] = set()
-        # What each unit's last apply was allowed to write.
+        # What the API server has let each unit write, or says that it may.
         self._written: dict[Key, frozenset[Ref]] = {}
 
     def observe(self, key: Key, old: Json | None, new: Json | None) -> None:
@@ -87,6 +89,7 @@ class Ledger:
             self.units[key] = new
         if new is None or (old and old["metadata"]["uid"] != new["metadata"]["uid"]):
             self.records.pop(key, None)
+            self._written.pop(key, None)
         if _stored_inventory(old) != _stored_inventory(new):
             before = self.inventory(key)
             after = self._inventories[key] = frozenset(read_inventory(_stored_inventory(new)))
@@ -119,7 +122,12 @@ class Ledger:
         else:
             broken_since = sequence if before.declared else before.broken_since
         applied = before.applied_units if before and before.declared is declared else None
-        record = Record(generation, revision, sequence, declared, broken_since, whole_at, applied)
+        units_since = sequence
+        if before and before.declared and declared and before.declared.units == declared.units:
+            units_since = before.units_since
+        record = Record(
+            generation, revision, sequence, declared, broken_since, whole_at, units_since, applied
+        )
         if record != before:
             self.records[key] = record
             self._publish(key)
@@ -141,7 +149,6 @@ class Ledger:
 
     def forget(self, key: Key) -> None:
         self._restoring.discard(key)
-        self._written.pop(key, None)
         if self.records.pop(key, None):
             self._publish(key)
 
@@ -168,10 +175,23 @@ class Ledger:
     def has_written(self, key: Key, ref: Ref) -> bool:
         return ref in self._written.get(key, ())
 
+    def may_write(self, key: Key, ref: Ref) -> None:
+        if key in self.units:
+            self._written[key] = self._written.get(key, frozenset()) | {ref}
+
+    def unproven(self, against: Key, refs: Iterable[Ref]) -> list[tuple[Key, Ref]]:
+        """The strangers that list one of `refs`, and whose claim does not count so far."""
+        return [
+            (other, ref)
+            for ref in refs
+            for other in self.other_listers(against, ref)
+            if self.wants(other, ref) and not self.claims(other, ref, against=against)
+        ]
+
     def claims(self, key: Key, ref: Ref, *, against: Key) -> bool:
         """Whether `key` wants an object that `against` must then not delete.
 
-        Anyone can declare anything. A stranger's word counts only once the API server has let it
+        Anyone can declare anything. A stranger's word counts only if the API server lets it
         write the object, or a tenant could keep alive a grant that was revoked.
         """
         if not self.wants(key, ref):
@@ -189,9 +209,9 @@ class Ledger:
         return sorted(each for each in listers if each != key and self.same_cluster(key, each))
 
     def same_cluster(self, one: Key, other: Key) -> bool:
-        return self._cluster_of(one) == self._cluster_of(other)
+        return self.cluster_of(one) == self.cluster_of(other)
 
-    def _cluster_of(self, key: Key) -> str:
+    def cluster_of(self, key: Key) -> str:
         kubeconfig = _kubeconfig_of(self.units[key]) if key in self.units else ""
         return self._servers.get(kubeconfig, kubeconfig)
 

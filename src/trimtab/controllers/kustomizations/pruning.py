@@ -1,12 +1,15 @@
 """Carrying out a disposal, for a prune and for a deleted Kustomization alike."""
 
+import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 from trimtab.api.delivery import ALLOW_EMPTY, PRUNED
 from trimtab.api.kustomizations import PRUNE_HELD, KustomizationSpec, is_deleted_by_hand, is_unit
-from trimtab.api.meta import Json, Key, Ref, annotations_of
+from trimtab.api.meta import Json, Key, Ref, annotations_of, is_deleting
 from trimtab.apply import refusals
 from trimtab.apply.changes import Action, Change
 from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
@@ -19,7 +22,7 @@ from trimtab.formats.timestamp import age
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.controller import triggers
 from trimtab.runtime.outcome import Ended, Failed, Outcome, Unchanged, Waiting
-from trimtab.runtime.targets import Target
+from trimtab.runtime.targets import Target, Targets
 from trimtab.runtime.work import Work
 
 # Holds end through the ledger's topics. This is the safety net, and it makes a slow one show.
@@ -35,20 +38,28 @@ class UnitNews:
     key: Key
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Swept:
-    holds: list[Hold] = field(default_factory=list)
+    holds: list[Hold]
+    # No other unit is known to want these.
+    unwanted: list[Ref]
     # Deleted, and not gone yet.
-    lingering: list[Change] = field(default_factory=list)
+    lingering: list[Change]
 
 
 class Pruning:
     def __init__(
-        self, ledger: Ledger, protected: Collection[Ref], is_ours: Callable[[Json], bool]
+        self,
+        ledger: Ledger,
+        targets: Targets,
+        protected: Collection[Ref],
+        is_ours: Callable[[Json], bool],
     ) -> None:
         self._ledger = ledger
+        self._targets = targets
         self._protected = protected
         self._is_ours = is_ours
+        self._sharing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def prune(
         self, work: Work, spec: KustomizationSpec, unit: Unit, applied: Applied
@@ -61,13 +72,12 @@ class Pruning:
             work.status.clear(PRUNE_HELD)
             return None
 
-        disposal = self.decide(work, applied.revision, stale)
         confirmed = annotations_of(work.obj).get(ALLOW_EMPTY, "").lower() == "true"
-        unconfirmed = [] if applied.inventory or confirmed else disposal.delete + disposal.in_doubt
-        if unconfirmed:
-            disposal.delete = []
+        may_delete = confirmed or bool(applied.inventory)
         try:
-            swept = await self.carry_out(work, applied.target, unit.owner, stale, disposal)
+            swept = await self.sweep(
+                work, applied.target, unit.owner, applied.revision, stale, may_delete=may_delete
+            )
         except ProblemError as error:
             return Failed("PruneFailed", error.problem, spec.retry_seconds)
         left = len(read_inventory(work.status.get("inventory"))) - len(applied.inventory)
@@ -75,13 +85,40 @@ class Pruning:
         report_holds(work, swept.holds, left, slow=slow)
         if swept.holds:
             work.wake_at(time.monotonic() + RECHECK_SECONDS)
-        if not unconfirmed:
+        if may_delete or not swept.unwanted:
             return None
         if not slow and any(hold.why in (Why.RENDERING, Why.APPLYING) for hold in swept.holds):
             return Waiting("The render is empty; waiting to see if its objects have moved", None)
-        return Failed("PruneFailed", _empty_render(unconfirmed), 0, backoff=False)
+        return Failed("PruneFailed", _empty_render(swept.unwanted), 0, backoff=False)
 
-    def decide(self, work: Work, revision: Revision | None, stale: Inventory) -> Disposal:
+    async def sweep(
+        self,
+        work: Work,
+        target: Target,
+        owner: Owner,
+        revision: Revision | None,
+        stale: Inventory,
+        *,
+        may_delete: bool = True,
+    ) -> Swept:
+        """What is settled leaves the inventory. Raises if something could not be deleted."""
+        ledger = self._ledger
+        shared = any(ledger.other_listers(work.key, ref) for ref in stale)
+        # Or one owner could hand an object to another just after that one had passed it over.
+        async with self._sharing[ledger.cluster_of(work.key)] if shared else nullcontext():
+            for other, ref in ledger.unproven(work.key, stale):
+                if other in ledger.units and await self._targets.may_patch(
+                    ledger.units[other], ref
+                ):
+                    ledger.may_write(other, ref)
+            disposal = self._decide(work, revision, stale)
+            unwanted = disposal.delete + disposal.in_doubt
+            if not may_delete:
+                disposal.delete = []
+            holds, lingering = await self._carry_out(work, target, owner, stale, disposal)
+        return Swept(holds, unwanted, lingering)
+
+    def _decide(self, work: Work, revision: Revision | None, stale: Inventory) -> Disposal:
         now = self._ledger.units.get(work.key)
         if now is None or triggers(now) != triggers(work.obj):
             # It has changed or gone during this pass, and the next pass is queued already.
@@ -92,22 +129,14 @@ class Pruning:
         for hold in rendering[-1:] or disposal.holds:
             work.follow(UnitNews(hold.unit))
             record = self._ledger.records.get(hold.unit)
-            if hold.why is Why.APPLYING and record and record.declared:
+            if hold.why in (Why.APPLYING, Why.STUCK) and record and record.declared:
                 for child in record.declared.units:
                     work.follow(UnitNews(child))
         return disposal
 
-    async def carry_out(
-        self,
-        work: Work,
-        target: Target,
-        owner: Owner,
-        stale: Inventory,
-        disposal: Disposal,
-        *,
-        keep_lingering: bool = False,
-    ) -> Swept:
-        """What is settled leaves the inventory. Raises if something could not be deleted."""
+    async def _carry_out(
+        self, work: Work, target: Target, owner: Owner, stale: Inventory, disposal: Disposal
+    ) -> tuple[list[Hold], list[Change]]:
         pruner = Pruner(target, owner, self._protected)
         doomed = {ref: stale[ref] for ref in disposal.delete}
         units = {ref: doomed.pop(ref) for ref in list(doomed) if is_unit(ref) and ref != work.ref}
@@ -121,7 +150,8 @@ class Pruning:
         changes = first.changes + rest.changes
         lingering = [each for each in changes if each.live and each.ref != work.ref]
         settled = {each.ref for each in changes + handed.changes}.difference(leaving)
-        if keep_lingering:
+        if is_deleting(work.obj):
+            # Its finalizer may go on to wait for them.
             settled -= {each.ref for each in lingering}
         stored = read_inventory(work.status.get("inventory"))
         kept = {ref: version for ref, version in stored.items() if ref not in settled}
@@ -130,17 +160,17 @@ class Pruning:
             work.event("Progressing", "\n".join(told))
         if errors := handed.errors + first.errors + rest.errors:
             raise refusals.first_of(errors)
-        return Swept(disposal.holds + [Hold(ref.key, Why.LEAVING) for ref in leaving], lingering)
+        return disposal.holds + [Hold(ref.key, Why.LEAVING) for ref in leaving], lingering
 
 
 def report_holds(work: Work, holds: list[Hold], count: int, *, slow: bool) -> None:
     """Waiting for a render is over in a moment, and is shown only if it turns out `slow`."""
-    shown = [hold for hold in holds if slow or hold.why in (Why.BROKEN, Why.INHERITING)]
+    broken = any(hold.why in (Why.BROKEN, Why.STUCK) for hold in holds)
+    shown = [hold for hold in holds if slow or hold.why in (Why.BROKEN, Why.STUCK, Why.INHERITING)]
     if not holds:
         work.status.clear(PRUNE_HELD)
     if not shown:
         return
-    broken = any(hold.why is Why.BROKEN for hold in shown)
     problem = Problem(
         "prune-held",
         f"{count} stale object(s) are kept: {'; '.join(map(str, shown))}",
