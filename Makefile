@@ -11,6 +11,7 @@ PROJECT := $(VENV)/installed-pyproject.toml
 
 demo: setup
 	$(BIN)/trimtab up --example --once
+	@echo "The sandbox is gone again. To keep one: $(BIN)/trimtab up --example"
 
 test: lint
 	$(BIN)/pytest

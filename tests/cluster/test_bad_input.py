@@ -54,6 +54,21 @@ MISTAKES = {
         "ReconciliationFailed",
         ["use apiVersion batch/v1,"],
     ),
+    "plain-text-in-a-secret": (
+        {"app/bad.yaml": CONFIG_MAP.replace("ConfigMap", "Secret") + "data: {a: YQ==, b: plain!}"},
+        "ReconciliationFailed",
+        ["data.b is not base64", "stringData"],
+    ),
+    "mistyped-field-in-a-custom-resource": (
+        {
+            "app/bad.yaml": CONFIG_MAP.replace(
+                "v1\nkind: ConfigMap", "kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization"
+            )
+            + "spec: {dependson: []}"
+        },
+        "ReconciliationFailed",
+        ["did you mean dependsOn?"],
+    ),
     "invalid-name": (
         {"app/bad.yaml": CONFIG_MAP.replace("extra", "Not_Valid")},
         "ReconciliationFailed",

@@ -106,3 +106,12 @@ def test_run_serves_probes_and_refuses_a_taken_port(space):
     done = trimtab("run", *flags, check=False)
 
     assert (done.returncode, "--listen" in done.stderr) == (2, True)
+
+
+def test_get_and_reconcile_say_what_a_health_check_waits_for(space, cli):
+    space.unit("app", healthChecks=[{"kind": "Deployment", "name": "absent"}])
+    space.noted("app", "Reconciling", "Running health checks")
+    awaited = f"waiting for Deployment/{space.name}/absent"
+
+    assert awaited in cli("get", "ks", "app", "--timeout", "10s").stdout
+    assert awaited in cli("reconcile", "ks", "app", "--timeout", "500ms", check=False).stderr

@@ -197,6 +197,17 @@ def test_a_failure_ends_with_each_root_cause_once(tmp_path):
         assert text in reports[code]
 
 
+def test_a_part_of_a_repository_is_told_to_deliver_the_whole(tmp_path):
+    files = {
+        "base/cm.yaml": config_map("a"),
+        "dev/kustomization.yaml": "resources: [../base/cm.yaml]",
+    }
+    commit_all(repo := write_files(tmp_path / "repo", files))
+    with Up(tmp_path, repo / "dev", "--once") as up:
+        assert up.ends() == 1
+    assert f"run `trimtab up {repo} --path dev`" in up.output
+
+
 def test_a_timeout_says_what_was_pending(tmp_path):
     slow = deployment("slow", minReadySeconds=500)
     del slow["metadata"]["namespace"]

@@ -59,7 +59,7 @@ class SourceRef(Model, kw_only=True, frozen=True):
 class Decryption(Model, kw_only=True, frozen=True):
     provider: Literal["sops"]
     secret_ref: Annotated[LocalRef | None, doc("The Secret with the keys.")] = None
-    service_account_name: Annotated[str, doc("The account for cloud workload identity.")] = ""
+    service_account_name: Annotated[str, doc("For cloud workload identity, which is refused.")] = ""
 
 
 class VariableSource(Model, kw_only=True, frozen=True):
@@ -97,38 +97,62 @@ _Affix = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class KustomizationSpec(Model, kw_only=True, frozen=True):
-    source_ref: SourceRef
+    """What to build, where to apply it, and when that counts as done."""
+
+    source_ref: Annotated[SourceRef, doc("The source whose artifact is delivered.")]
     interval: Annotated[Duration, doc("How often everything is applied again.")]
     prune: Annotated[bool, doc("Delete the objects that leave the source.")]
     path: Annotated[str, doc("The directory in the artifact; defaults to its root.")] = ""
     retry_interval: Annotated[Duration, doc("Defaults to the interval.")] = ""
     timeout: Annotated[Duration, doc("For building, applying and waiting.")] = ""
-    suspend: bool = False
+    suspend: Annotated[bool, doc("Stop reconciling, and leave everything as it is.")] = False
     depends_on: Annotated[tuple[Dependency, ...], doc("What must be Ready first.")] = ()
 
-    target_namespace: Annotated[str, Meta(min_length=1, max_length=63)] = ""
-    name_prefix: _Affix = ""
-    name_suffix: _Affix = ""
-    patches: tuple[Patch, ...] = ()
-    images: tuple[Image, ...] = ()
+    target_namespace: Annotated[
+        str,
+        Meta(min_length=1, max_length=63),
+        doc("The namespace for all objects. It is not created."),
+    ] = ""
+    name_prefix: Annotated[_Affix, doc("Goes before each object's name.")] = ""
+    name_suffix: Annotated[_Affix, doc("Goes after each object's name.")] = ""
+    patches: Annotated[tuple[Patch, ...], doc("Added to those of the kustomization file.")] = ()
+    images: Annotated[
+        tuple[Image, ...], doc("Other names, tags or digests for container images.")
+    ] = ()
     components: Annotated[tuple[str, ...], doc("Relative to the path.")] = ()
-    ignore_missing_components: bool = False
-    build_metadata: tuple[Literal["originAnnotations", "transformerAnnotations"], ...] = ()
-    common_metadata: CommonMetadata | None = None
-    decryption: Decryption | None = None
-    post_build: PostBuild | None = None
+    ignore_missing_components: Annotated[bool, doc("Pass over components that do not exist.")] = (
+        False
+    )
+    build_metadata: Annotated[
+        tuple[Literal["originAnnotations", "transformerAnnotations"], ...],
+        doc("Annotations that kustomize adds to each object."),
+    ] = ()
+    common_metadata: Annotated[
+        CommonMetadata | None, doc("Labels and annotations for each object.")
+    ] = None
+    decryption: Annotated[Decryption | None, doc("Decrypt SOPS files and objects.")] = None
+    post_build: Annotated[
+        PostBuild | None, doc("Variables to substitute in the built objects.")
+    ] = None
 
     kube_config: KubeConfig = None
     service_account_name: Annotated[str, doc("The account to act as.")] = ""
     force: Annotated[bool, DEFAULTED, doc("Recreate on a change to an immutable field.")] = False
-    ignore: tuple[IgnoreRule, ...] = ()
-    deletion_policy: Literal["MirrorPrune", "Delete", "WaitForTermination", "Orphan"] = (
-        "MirrorPrune"
-    )
+    ignore: Annotated[
+        tuple[IgnoreRule, ...], doc("Fields that are set on creation, and then left as they are.")
+    ] = ()
+    deletion_policy: Annotated[
+        Literal["MirrorPrune", "Delete", "WaitForTermination", "Orphan"],
+        doc("What deleting this does to its objects; by default it follows prune."),
+    ] = "MirrorPrune"
 
     wait: Annotated[bool, doc("Be Ready only when all that was applied is healthy.")] = False
-    health_checks: tuple[HealthCheck, ...] = ()
-    health_check_exprs: tuple[HealthExpressions, ...] = ()
+    health_checks: Annotated[
+        tuple[HealthCheck, ...], doc("Objects that must be healthy for this to be Ready.")
+    ] = ()
+    health_check_exprs: Annotated[
+        tuple[HealthExpressions, ...], doc("CEL rules for the health of custom kinds.")
+    ] = ()
 
     patches_strategic_merge: Annotated[tuple[Any, ...], doc("From v1beta2; use patches.")] = ()
     patches_json6902: Annotated[tuple[JsonPatch, ...], doc("From v1beta2; use patches.")] = ()

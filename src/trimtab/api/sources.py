@@ -81,6 +81,8 @@ class AccessFrom(Model, kw_only=True, frozen=True):
 
 
 class GitRepositorySpec(Model, kw_only=True, frozen=True):
+    """What to fetch, and how."""
+
     url: Annotated[str, Meta(pattern=r"^(http|https|ssh)://.*$"), doc("The remote's address.")]
     interval: Annotated[Duration, doc("How often the remote is checked.")]
     timeout: Annotated[
@@ -95,13 +97,15 @@ class GitRepositorySpec(Model, kw_only=True, frozen=True):
     provider: Annotated[
         Literal["generic", "aws", "azure", "github"], doc("Who issues the credentials.")
     ] = "generic"
-    service_account_name: Annotated[str, doc("The account for cloud workload identity.")] = ""
-    verify: Annotated[GitVerification | None, doc("Requires signed commits or tags.")] = None
+    service_account_name: Annotated[str, doc("For cloud workload identity, which is refused.")] = ""
+    verify: Annotated[GitVerification | None, doc("Signature verification, which is refused.")] = (
+        None
+    )
     ignore: Annotated[str | None, doc("What to leave out, in gitignore syntax.")] = None
     include: Annotated[tuple[GitInclude, ...], doc("Other repositories to copy in.")] = ()
-    recurse_submodules: bool = False
+    recurse_submodules: Annotated[bool, doc("Include the submodules' files.")] = False
     sparse_checkout: Annotated[tuple[str, ...], doc("The only directories to keep.")] = ()
-    suspend: bool = False
+    suspend: Annotated[bool, doc("Stop fetching, and keep the last artifact.")] = False
     git_implementation: Annotated[
         Literal["go-git", "libgit2"] | None, obsolete("there is one Git implementation")
     ] = None

@@ -12,7 +12,7 @@ from trimtab.api.meta import Json, Ref, Resource
 from trimtab.apply import fields, refusals
 from trimtab.apply.changes import Action
 from trimtab.apply.ignore import IgnoreRules
-from trimtab.apply.normalize import Schemas, conform, may_be_forgiven, tidy
+from trimtab.apply.normalize import Schemas, advice_on, conform, is_about_fields, tidy
 from trimtab.apply.owner import Owner
 from trimtab.kube.client import collection_of
 from trimtab.kube.errors import ApiError
@@ -163,10 +163,15 @@ class Planner:
         try:
             return await self._client.apply(resource, step.desired, manager, dry_run=True)
         except ApiError as error:
-            if not may_be_forgiven(step.desired, error.message):
+            if not is_about_fields(error.message):
                 raise
-            forgiven = conform(step.desired, await self._schemas(resource))
-            if not forgiven:
+            try:
+                schemas = await self._schemas(resource)
+            except ApiError:
+                raise error from None
+            if not (forgiven := conform(step.desired, schemas)):
+                if fix := advice_on(step.desired, schemas, error.message):
+                    error.problem = Problem("object-refused", error.message, fix)
                 raise
         self.warnings += (each.about(str(step.ref)) for each in forgiven)
         return await self._client.apply(resource, step.desired, manager, dry_run=True)

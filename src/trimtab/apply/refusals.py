@@ -1,7 +1,7 @@
 """From the API server's refusal of an object to a Problem that says what to do."""
 
 import base64
-import binascii
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +14,7 @@ from trimtab.problem import Problem, ProblemError, listing
 
 
 def refused(ref: Ref, obj: Json, error: ApiError, step: str) -> ObjectError:
-    problem = _explain(ref, error).without(_secret_values(obj))
+    problem = _explain(ref, obj, error).without(_secret_values(obj))
     return ObjectError(ref, problem.within(f"{ref} {step} failed"))
 
 
@@ -24,7 +24,7 @@ def no_namespace(ref: Ref) -> ObjectError:
         Problem(
             "namespace-missing",
             f"{ref} namespace not specified: there is no default namespace",
-            "set metadata.namespace, or targetNamespace for the whole unit",
+            "set metadata.namespace, or spec.targetNamespace for all objects",
         ),
     )
 
@@ -51,12 +51,19 @@ def first_of(errors: Sequence[ProblemError]) -> ProblemError:
     return ObjectError(first.ref, replace(first.problem, message=message))
 
 
-def _explain(ref: Ref, error: ApiError) -> Problem:
+def _explain(ref: Ref, obj: Json, error: ApiError) -> Problem:
+    if "illegal base64" in error.message and (fields := list(_not_base64(obj))):
+        instead = "stringData" if ref.kind == "Secret" else "data"
+        return Problem(
+            "object-refused",
+            f"{listing(fields)} is not base64",
+            f"encode it, or put plain text under {instead}",
+        )
     if error.not_found and error.details.get("kind") == "namespaces":
         return Problem(
             "namespace-not-found",
             error.message,
-            f"add Namespace {ref.namespace} to these manifests, or depend on the unit that has it",
+            f"add Namespace {ref.namespace} to these manifests, or deliver it before them",
         )
     if error.problem.code != "api-refused" or error.transient:
         return error.problem
@@ -69,6 +76,15 @@ def _explain(ref: Ref, error: ApiError) -> Problem:
     return Problem("object-refused", error.message, "correct the manifest")
 
 
+def _not_base64(obj: Json) -> Iterator[str]:
+    section = "data" if obj["kind"] == "Secret" else "binaryData"
+    for key, value in obj[section].items() if isinstance(obj.get(section), dict) else ():
+        try:
+            base64.b64decode(re.sub("[\r\n]", "", str(value)), validate=True)
+        except ValueError:
+            yield f"{section}.{key}"
+
+
 def _secret_values(obj: Json) -> Iterator[str]:
     if obj["kind"] != "Secret":
         return
@@ -76,5 +92,5 @@ def _secret_values(obj: Json) -> Iterator[str]:
         values = obj.get(section)
         for value in map(str, values.values() if isinstance(values, dict) else [values or ""]):
             yield value
-            with suppress(binascii.Error, ValueError):
+            with suppress(ValueError):
                 yield base64.b64decode(value, validate=True).decode()

@@ -11,6 +11,7 @@ import click
 from trimtab.api.kustomizations import KUSTOMIZATION, PRUNE_HELD
 from trimtab.api.meta import (
     READY,
+    RECONCILING,
     WARNING,
     Json,
     Key,
@@ -20,7 +21,7 @@ from trimtab.api.meta import (
     labels_of,
 )
 from trimtab.cli.objects import SOURCES, list_objects, parse_kind, require
-from trimtab.cli.options import cluster_options, namespace_option
+from trimtab.cli.options import cluster_options, namespace_option, unused_timeout_option
 from trimtab.cli.output import print_problem, print_table, problem_json
 from trimtab.formats.labels import parse_selector
 from trimtab.kube.client import Client
@@ -36,6 +37,7 @@ _LONG_HASH = re.compile(r"(sha\d+:[0-9a-f]{8})[0-9a-f]{32,}")
 @click.argument("words", nargs=-1, metavar="KIND [NAME]")
 @cluster_options
 @namespace_option
+@unused_timeout_option
 @click.option("-A", "--all-namespaces", is_flag=True)
 @click.option("-l", "--label-selector", default="", metavar="SELECTOR")
 @click.option("--status-selector", metavar="TYPE=STATUS", help="For example ready=false.")
@@ -145,6 +147,8 @@ def _state(obj: Json) -> Json:
     status = obj.get("status") or {}
     ready = condition_of(obj, READY) or {"status": "False", "message": "waiting to be reconciled"}
     failure = Problem.parse(ready["message"])
+    # Ready's own message then says no more than "in progress".
+    working = condition_of(obj, RECONCILING) if ready["status"] == "Unknown" else None
     problems = [failure.about(_name(obj))] if failure else []
     return {
         "kind": obj["kind"],
@@ -154,7 +158,7 @@ def _state(obj: Json) -> Json:
         "suspended": is_suspended(obj),
         "ready": ready["status"],
         "reason": ready.get("reason"),
-        "message": ready["message"],
+        "message": (working or ready)["message"],
         "problems": [problem_json(each) for each in problems + _warnings(obj)],
     }
 

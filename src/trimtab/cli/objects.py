@@ -126,5 +126,9 @@ async def await_result(
     ready, working = (last and condition_of(last, type_) for type_ in (READY, RECONCILING))
     if ready and working:
         state = ready if ready["status"] == "False" else working
-        return Problem("wait-timeout", f"{late}: {state['message']}", "raise --timeout")
+        return Problem(
+            "wait-timeout",
+            f"{late}: {state['message']}",
+            "look at what it waits for, or raise --timeout",
+        )
     return Problem("wait-timeout", f"{late}: nothing has answered", "is `trimtab run` running?")

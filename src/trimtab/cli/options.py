@@ -48,3 +48,8 @@ def timeout_option(command: F) -> F:
     return click.option(
         "--timeout", type=duration, default="5m", show_default=True, help="How long to wait."
     )(command)
+
+
+def unused_timeout_option(command: F) -> F:
+    """`flux` takes it on every command, so scripts pass it to those that never wait."""
+    return click.option("--timeout", type=duration, hidden=True, expose_value=False)(command)

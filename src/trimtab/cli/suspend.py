@@ -6,7 +6,7 @@ import click
 
 from trimtab.api.meta import Key
 from trimtab.cli.objects import FIELD_MANAGER, chosen
-from trimtab.cli.options import cluster_options, namespace_option
+from trimtab.cli.options import cluster_options, namespace_option, unused_timeout_option
 from trimtab.kube.client import Client
 from trimtab.kube.config import load_config
 
@@ -15,6 +15,7 @@ from trimtab.kube.config import load_config
 @click.argument("words", nargs=-1, metavar="KIND [NAME]...")
 @cluster_options
 @namespace_option
+@unused_timeout_option
 @click.option("--all", "everything", is_flag=True, help="All of that kind in the namespace.")
 def suspend(
     words: tuple[str, ...],

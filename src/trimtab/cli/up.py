@@ -64,7 +64,7 @@ def _sources(_: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     help="Decrypt SOPS files. Without it, they get placeholders.",
 )
 @click.option("--offline", is_flag=True, help="Dial nothing but this machine.")
-@click.option("--allow-external", is_flag=True, help="Also deliver to remote clusters.")
+@click.option("--allow-external", is_flag=True, help="Also deliver to clusters beyond loopback.")
 @click.option("--example", is_flag=True, help="Deliver the example that comes with Trimtab.")
 @click.pass_context
 def up(

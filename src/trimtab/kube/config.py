@@ -119,7 +119,9 @@ class _Kubeconfig:
     def select(self, context: str | None) -> tuple[Json, Json]:
         name = context or self._current
         if not name:
-            raise self._invalid("it has no current-context")
+            raise self._invalid(
+                "it has no current-context" if self._entries["contexts"] else "it has no context"
+            )
         chosen = self._entry("contexts", name)
         cluster = self._entry("clusters", str(chosen.get("cluster")))
         user = self._entry("users", str(chosen["user"])) if chosen.get("user") else {}

@@ -10,6 +10,8 @@ from trimtab.problem import Problem, ProblemError
 
 NO_ANSWER = 0
 
+_MANIFEST_FAULTS = ("failed to create typed", "unable to convert unstructured")
+
 
 class ApiError(ProblemError):
     def __init__(self, problem: Problem, status: int, details: Json | None = None) -> None:
@@ -71,7 +73,7 @@ class ApiError(ProblemError):
         """The same request may well succeed in a moment."""
         if self.status == HTTPStatus.INTERNAL_SERVER_ERROR:
             # Server-side apply also answers 500 to a manifest that does not fit the schema.
-            return "failed to create typed" not in self.message
+            return not any(each in self.message for each in _MANIFEST_FAULTS)
         return self.status in (NO_ANSWER, 409, 429, 502, 503, 504)
 
 

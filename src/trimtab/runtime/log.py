@@ -34,10 +34,12 @@ class JsonFormatter(logging.Formatter):
                 "namespace": subject.namespace,
                 "name": subject.name,
             }
-        line |= getattr(record, "fields", {})
+        line |= {
+            name: printable(str(value)) for name, value in getattr(record, "fields", {}).items()
+        }
         if record.exc_info:
             line["stacktrace"] = self.formatException(record.exc_info)
-        return msgspec.json.encode(line, enc_hook=str).decode()
+        return msgspec.json.encode(line).decode()
 
 
 def configure(stream: TextIO, level: str = "info") -> None:

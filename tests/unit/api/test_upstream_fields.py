@@ -104,3 +104,10 @@ def test_our_schema_has_all_of_upstreams_and_accepts_the_same_specs(kind):
             assert set(our_schema.get("enum", ())) == set(schema.get("enum", ())), path
             for rule in ("default", "pattern", "minLength", "maxLength"):
                 assert our_schema.get(rule) == schema.get(rule), (path, rule)
+
+
+@kinds
+def test_kubectl_explain_has_words_for_each_field_of_the_spec(kind):
+    spec = root(crd_of(kind)["spec"])["properties"]["spec"]
+
+    assert [name for name, field in spec["properties"].items() if "description" not in field] == []

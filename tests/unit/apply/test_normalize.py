@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.sloppy import ACCEPTED
-from trimtab.apply.normalize import Schemas, conform, may_be_forgiven, tidy
+from trimtab.apply.normalize import Schemas, conform, is_about_fields, tidy
 from trimtab.formats import yaml
 from trimtab.problem import ProblemError
 
@@ -168,16 +168,14 @@ def test_unknown_fields_go_with_advice():
 
 
 @pytest.mark.parametrize(
-    ("type_", "message", "expected"),
+    ("message", "expected"),
     [
-        ("apps/v1 Deployment", ".spec.replica: field not declared in schema", True),
-        ("apps/v1 Deployment", ".spec.replicas: expected numeric (int or float)", False),
-        ("rbac.authorization.k8s.io/v1 Role", ".rule: field not declared in schema", False),
-        ("example.com/v1 Thing", ".spec.a: field not declared in schema", False),
+        (".spec.replica: field not declared in schema", True),
+        (".spec.replicas: expected numeric (int or float)", False),
     ],
 )
-def test_only_unknown_fields_of_built_in_kinds_are_forgiven(type_, message, expected):
-    assert may_be_forgiven(manifest(type_, "{}"), message) == expected
+def test_only_an_unknown_field_is_worth_fetching_the_schema(message, expected):
+    assert is_about_fields(message) == expected
 
 
 def test_a_document_that_is_not_openapi():

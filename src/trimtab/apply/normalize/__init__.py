@@ -5,8 +5,8 @@ come to depend on what that forgives. `tidy` is the part that needs no schema, a
 object. The rest is `conform`, which runs only after the server has refused one.
 """
 
-from trimtab.apply.normalize.conforming import conform, may_be_forgiven
+from trimtab.apply.normalize.conforming import advice_on, conform, is_about_fields
 from trimtab.apply.normalize.schemas import Schemas
 from trimtab.apply.normalize.tidying import tidy
 
-__all__ = ["Schemas", "conform", "may_be_forgiven", "tidy"]
+__all__ = ["Schemas", "advice_on", "conform", "is_about_fields", "tidy"]

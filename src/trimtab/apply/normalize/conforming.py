@@ -1,5 +1,6 @@
 """Drops the fields that the API server does not know, as Flux does, but says so."""
 
+import copy
 import difflib
 from collections.abc import Iterator
 from typing import Any
@@ -12,9 +13,19 @@ from trimtab.problem import Problem
 _REFUSALS = ("field not declared in schema", "unknown field")
 
 
-def may_be_forgiven(obj: Json, api_error_message: str) -> bool:
-    """Whether fetching the schema for `conform` is worth the while."""
-    return is_round_tripped(obj) and any(each in api_error_message for each in _REFUSALS)
+def is_about_fields(api_error_message: str) -> bool:
+    """Whether fetching the schema is worth the while."""
+    return any(each in api_error_message for each in _REFUSALS)
+
+
+def advice_on(obj: Json, schemas: Schemas, api_error_message: str) -> str | None:
+    """For the unknown field that the server names, in a kind for which Flux forgives none."""
+    root = schemas.kinds.get((obj["apiVersion"], obj["kind"]), "")
+    for warning in _prune(copy.deepcopy(obj), root, (), schemas):
+        name = warning.message.split()[0].rpartition(".")[2]
+        if f".{name}: " in api_error_message:
+            return warning.fix
+    return None
 
 
 def conform(obj: Json, schemas: Schemas) -> list[Problem]:

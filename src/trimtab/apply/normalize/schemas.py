@@ -58,11 +58,9 @@ class Schemas:
                     "check that a proxy in front of the API server passes /openapi/v3 on",
                 )
             ) from None
-        types = {
-            name: {sys.intern(field): _inner(each) for field, each in schema.properties.items()}
-            for name, schema in schemas.items()
-            if schema.properties
-        }
+        types: dict[str, Fields] = {}
+        for name, schema in schemas.items():
+            _register(schema, name, types)
         kinds = {
             (f"{each.group}/{each.version}".removeprefix("/"), each.kind): name
             for name, schema in schemas.items()
@@ -71,11 +69,16 @@ class Schemas:
         return cls(types, kinds)
 
 
-def _inner(schema: _Schema) -> str:
-    if schema.all_of:
-        return _inner(schema.all_of[0])
-    if schema.items:
-        return _inner(schema.items)
+def _register(schema: _Schema, name: str, types: dict[str, Fields]) -> str:
+    """Returns the name of the type. A custom resource's have none, and go by their path."""
+    if inner := schema.all_of[0] if schema.all_of else schema.items:
+        return _register(inner, name, types)
     if isinstance(schema.additional_properties, _Schema):
-        return sys.intern(MAP_OF + _inner(schema.additional_properties))
-    return sys.intern(schema.ref.rpartition("/")[2])
+        return sys.intern(MAP_OF + _register(schema.additional_properties, name, types))
+    if not schema.properties:
+        return sys.intern(schema.ref.rpartition("/")[2])
+    types[name] = {
+        sys.intern(field): _register(each, f"{name}.{field}", types)
+        for field, each in schema.properties.items()
+    }
+    return name

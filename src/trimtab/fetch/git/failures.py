@@ -67,6 +67,12 @@ def explain(
             f"repository not found: '{address}' is not a Git repository",
             "check the address; a private repository looks the same to an account without access",
         )
+    if says(r"unexpected TLS packet|wrong version number"):
+        return Problem(
+            "git-tls-failed",
+            f"{address.authority} does not speak TLS: {detail}",
+            "check the port, or use http://",
+        )
     if says(r"certificate|\bSSL|\bTLS|gnutls"):
         return Problem(
             "git-tls-failed",

@@ -27,6 +27,7 @@ _FIXES = {
     "did not find expected '-'": "align this line with the list's other entries",
     "block sequence entries": "start the list on a line of its own",
     "did not find expected ','": "close the bracket, and quote values that hold , [ ] { or }",
+    "expected node content": "close the bracket, or quote a value that starts with [ { or ,",
     "escape": "double the backslash, or use single quotes",
     "hexdecimal": "double the backslash, or use single quotes",
     "unexpected end of stream": "close the quote that opens on this line",

@@ -112,9 +112,9 @@ class Reporter:
         problem = advice.advised(cause, has_key=self._options.age_key is not None)
         if problem.code == "internal-error":
             problem = replace(problem, fix=f"report it, with the logs in {self._keep_logs()}")
-        enclosing = self._workspace.repository.enclosing
-        if problem.code == "path-not-found" and enclosing and not self._options.example:
-            problem = replace(problem, fix=f"{problem.fix} (paths start at REPO, not {enclosing})")
+        whole = None if self._options.example else self._workspace.whole_repository()
+        if whole and problem.code in ("path-not-found", "path-outside-artifact"):
+            problem = replace(problem, fix=whole)
         first = cause.failing[0]
         applied = read_inventory(objects[first].get("status", {}).get("inventory"))
         subjects = [*(ref for ref in applied if str(ref) == problem.object), first]

@@ -1,6 +1,7 @@
 """The user's folders, and which GitRepository each stands in for. They are only ever read."""
 
 import asyncio
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
@@ -79,11 +80,19 @@ class Workspace:
             yield Problem(
                 "bootstrap-path-differs",
                 f"the bootstrap file in ./{entry} hands over to '{written}'",
-                f"set spec.path to ./{entry}",
+                self.whole_repository() or f"set spec.path to ./{entry}",
                 file=bootstrap.file,
                 line=bootstrap.document.line_of("spec", "path"),
                 severity="warning",
             )
+
+    def whole_repository(self) -> str | None:
+        """Where REPO is only a part of a Git repository, its paths may be right for the whole."""
+        if (top := self.repository.enclosing) is None:
+            return None
+        entry = (self.repository.root / self.layout.entry).relative_to(top)
+        command = shlex.join(["trimtab", "up", str(top), "--path", str(entry)])
+        return f"paths start at REPO; for the whole repository, run `{command}`"
 
     def _given(self, key: Key) -> Path | None:
         return self._sources.get(str(key)) or self._sources.get(key.name)
