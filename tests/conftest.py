@@ -11,7 +11,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A run in the background or under nohup ignores these, and so would each process that a test starts.
+# A run in the background or under nohup ignores these, and so would the processes that tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)

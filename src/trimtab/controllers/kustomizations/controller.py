@@ -28,10 +28,7 @@ from trimtab.controllers.kustomizations.delivery import Delivery, protected_obje
 from trimtab.controllers.kustomizations.dependencies import blocked_by
 from trimtab.controllers.kustomizations.inputs import InputReader, Source
 from trimtab.controllers.kustomizations.ledger import Ledger
-from trimtab.controllers.kustomizations.pruning import (
-    Pruning,
-    UnitNews,
-)
+from trimtab.controllers.kustomizations.pruning import Pruning, UnitNews
 from trimtab.controllers.kustomizations.round import Round
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.kustomizations.unit import Applied, Unit
