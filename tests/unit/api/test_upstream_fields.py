@@ -1,11 +1,9 @@
 """Each field of upstream's specs, with the module that acts on it."""
 
-import importlib
-
 import pytest
 import yaml
 
-from tests.support.components import upstream_crds
+from tests.support.components import ROOT, upstream_crds
 from tests.support.fields import fields_of
 from trimtab.api.served import SERVED_KINDS
 from trimtab.install.crds import crd_of
@@ -15,6 +13,9 @@ UNSUPPORTED = {
     "GitRepository": {"serviceAccountName", "verify"},
     "Kustomization": {"decryption.serviceAccountName"},
 }
+
+# As upstream: the kind alone selects a source, and there is one provider.
+NEEDS_NO_CODE = {"sourceRef.apiVersion", "decryption.provider"}
 
 SELECTOR = "group version kind name namespace labelSelector annotationSelector"
 
@@ -26,9 +27,9 @@ def under(parent, names):
 HANDLED = {
     "GitRepository": {
         "runtime.controller": "suspend",
-        "controllers.sources.git_repository": "interval timeout ignore sparseCheckout"
+        "controllers.sources.git_repository": "interval ignore sparseCheckout"
         " recurseSubmodules ref",
-        "controllers.sources.git_access": "url provider secretRef secretRef.name"
+        "controllers.sources.git_access": "url timeout provider secretRef secretRef.name"
         " proxySecretRef proxySecretRef.name",
         "fetch.git.refs": "ref.branch ref.tag ref.semver ref.name ref.commit",
         "controllers.sources.git_includes": "include include.repository include.repository.name",
@@ -37,7 +38,6 @@ HANDLED = {
     "Kustomization": {
         "runtime.controller": "suspend",
         "api.kustomizations": "interval retryInterval timeout deletionPolicy prune"
-        # As upstream, the kind alone selects the source: its apiVersion has nothing to add.
         f" {under('sourceRef', 'kind name namespace apiVersion')}"
         f" {under('dependsOn', 'name namespace')}",
         "controllers.kustomizations.dependencies": "dependsOn.readyExpr",
@@ -84,8 +84,18 @@ def test_every_upstream_spec_field_is_handled(kind):
     }
 
     assert {path for paths in HANDLED[name].values() for path in paths.split()} == supported
-    for module in HANDLED[name]:
-        importlib.import_module(f"trimtab.{module}")
+
+
+@kinds
+def test_the_module_that_is_listed_for_a_field_reads_it(kind):
+    unread = []
+    for module, paths in HANDLED[kind.resource.kind].items():
+        place = ROOT / "src/trimtab" / module.replace(".", "/")
+        files = place.rglob("*.py") if place.is_dir() else [place.with_suffix(".py")]
+        source = "".join(file.read_text() for file in files).lower().replace("_", "")
+        unread += [p for p in paths.split() if p.rpartition(".")[2].lower() not in source]
+
+    assert [path for path in unread if path not in NEEDS_NO_CODE] == []
 
 
 @kinds
