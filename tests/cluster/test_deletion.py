@@ -182,3 +182,17 @@ def test_a_deletion_by_hand_needs_no_artifact(space, own_controller):
 
     space.gone("Kustomization", "a")
     assert (space.value("a"), space.value("b")) == (None, "1")
+
+
+def test_a_parent_that_will_return_does_not_wait_for_the_children_that_it_deletes(space):
+    leaves = [space.unit_manifest("a"), space.unit_manifest("b", after=["a"])]
+    files = {f"{name}/cm.yaml": space.config_map(name) for name in ("mid", "a", "b")}
+    space.push(files | {"root/mid.yaml": space.unit_manifest("mid"), "mid/units.yaml": leaves})
+    space.unit("root")
+    space.ready("b")
+    uid = space.uid("Kustomization", "mid")
+
+    space.delete("Kustomization", "mid")
+
+    space.wait("Kustomization", "mid", lambda unit: unit["metadata"]["uid"] != uid)
+    space.ready("b")

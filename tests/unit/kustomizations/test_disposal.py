@@ -193,3 +193,15 @@ def test_dependents_are_transitive_and_a_cycle_has_none_within_it():
 
     assert dependents_of(key("base"), units) == [key("mid"), key("top")]
     assert dependents_of(key("x"), units) == [key("top")]
+
+
+def test_a_unit_that_recovers_awaits_the_child_that_it_has_just_created():
+    failed = {"type": "Ready", "status": "False", "message": "of the try before"}
+    world = World()
+    world.unit("a", [X], status={"conditions": [failed]})
+    world.render("a", 2, unit_manifest("new"))
+    live = {"metadata": {"resourceVersion": "5"}}
+    created = Change(KUSTOMIZATION.ref(key("new")), Action.CREATED, live=live)
+    world.ledger.applied(key("a"), [created], restores=True)
+
+    assert world.dispose("a", 2).holds == [Hold(key("a"), Why.APPLYING)]

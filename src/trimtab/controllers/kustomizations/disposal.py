@@ -184,13 +184,14 @@ def _why_held(ledger: Ledger, key: Key, other: Key, revision: Revision) -> Why |
         return Why.BROKEN if by_commit and _broke_since_whole(ledger, key, other, record) else None
     if not _has_units_to_come(ledger, obj, record):
         return None
-    if failure_of(obj) is None:
+    if is_deleting(obj) and is_deleting(ledger.units[key]):
+        # Its children return only after it has gone, and it may be waiting for us to go first.
+        return None
+    # We have just applied, so a failure in our own status is that of an earlier try.
+    if other == key or failure_of(obj) is None:
         return Why.APPLYING
-    return (
-        Why.STUCK
-        if by_commit and _is_since_whole(ledger, key, record.units_since, record)
-        else None
-    )
+    changed = _is_since_whole(ledger, key, record.units_since, record)
+    return Why.STUCK if by_commit and changed else None
 
 
 def _whole_at(ledger: Ledger, key: Key) -> int:
