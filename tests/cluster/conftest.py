@@ -12,21 +12,24 @@ from tests.support.components import upstream_crds
 from tests.support.git import GitServer
 from tests.support.programs import program
 from tests.support.releases import Releases
+from tests.support.rollouts import App
+from tests.support.routes import install_route_crds
 from tests.support.space import SHARD_LABEL, Space, condition
 from tests.support.waiting import eventually
 
-FLUX_CONTROLLERS = (
+UPSTREAMS = (
     "source-controller",
     "source-watcher",
     "kustomize-controller",
     "helm-controller",
     "notification-controller",
+    "argo-rollouts",
 )
 # Between them, these write every status field of every kind.
 ON_UPSTREAM_CRDS = {
     *("test_bucket", "test_charts", "test_git_repository", "test_oci_repository"),
     *("test_crds", "test_delivery", "test_generators", "test_releases"),
-    *("test_alerts", "test_receivers"),
+    *("test_alerts", "test_receivers", "test_rollouts"),
 }
 
 
@@ -49,11 +52,11 @@ def _has_programs(renderers):
 def api(request, tmp_path_factory):
     files = []
     if request.param == "upstream-crds":
-        for folder in FLUX_CONTROLLERS:
+        for folder in UPSTREAMS:
             files += sorted((upstream_crds() / folder).glob("*.yaml"))
     with Sandbox(tmp_path_factory.mktemp("sandbox")) as api:
         for file in files:
-            api.apply(yaml.safe_load(file.read_text()), manager="flux")
+            api.apply(yaml.load(file.read_text(), yaml.CSafeLoader), manager="flux")
         if files:
             _await_established(api)
         trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig)
@@ -119,6 +122,19 @@ def chart_server():
 @pytest.fixture
 def releases(space, chart_server, tmp_path):
     return Releases(space, chart_server, tmp_path)
+
+
+@pytest.fixture
+def web(space):
+    """A Rollout called web, to be made."""
+    app = App(space)
+    yield app
+    app.close()
+
+
+@pytest.fixture(scope="session")
+def route_crds(api):
+    install_route_crds(api)
 
 
 @pytest.fixture(scope="session")

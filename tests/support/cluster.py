@@ -21,6 +21,7 @@ TRIMTAB = [sys.executable, "-m", "trimtab"]
 _AT_WORK = ("reconciling", "standing by", "leaving")
 
 SOURCES = ("GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart")
+ARGO_KINDS = ("Rollout", "AnalysisRun", "AnalysisTemplate", "ClusterAnalysisTemplate", "Experiment")
 API_VERSIONS = {
     **dict.fromkeys((*SOURCES, "ExternalArtifact"), "source.toolkit.fluxcd.io/v1"),
     **dict.fromkeys(("Alert", "Provider"), "notification.toolkit.fluxcd.io/v1beta3"),
@@ -37,7 +38,11 @@ API_VERSIONS = {
     "Kustomization": "kustomize.toolkit.fluxcd.io/v1",
     "Role": "rbac.authorization.k8s.io/v1",
     "RoleBinding": "rbac.authorization.k8s.io/v1",
-    "StatefulSet": "apps/v1",
+    **dict.fromkeys(("ReplicaSet", "StatefulSet"), "apps/v1"),
+    **dict.fromkeys(ARGO_KINDS, "argoproj.io/v1alpha1"),
+    **dict.fromkeys(("HTTPRoute", "GRPCRoute"), "gateway.networking.k8s.io/v1"),
+    "ApisixRoute": "apisix.apache.org/v2",
+    "Ingress": "networking.k8s.io/v1",
 }
 
 

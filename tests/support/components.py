@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+# Upstream's published CRDs, one sub-folder a controller.
+UPSTREAM_CRDS = Path(os.environ.get("UPSTREAM_CRDS") or ROOT.parent / "shared" / "crds")
 
 
 def unavailable(reason):
@@ -24,8 +26,6 @@ def peer(name):
 
 
 def upstream_crds():
-    """The folder of upstream's published CRDs, one sub-folder a controller."""
-    folder = Path(os.environ.get("UPSTREAM_CRDS") or ROOT.parent / "shared" / "crds")
-    if not folder.is_dir():
+    if not UPSTREAM_CRDS.is_dir():
         pytest.skip("needs upstream's CRDs in the folder that UPSTREAM_CRDS names")
-    return folder
+    return UPSTREAM_CRDS

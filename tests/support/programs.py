@@ -31,6 +31,23 @@ PACKAGES = {
         43_991_311,
         ("rclone",),
     ),
+    "traefik": Package(
+        "traefik",
+        "3.7.1",
+        "h1266ff2_0",
+        "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a",
+        88_791_147,
+        ("traefik",),
+    ),
+    "prometheus": Package(
+        "prometheus",
+        "2.34.0",
+        "ha8f183a_0",
+        "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+        34_940_655,
+        ("prometheus",),
+        suffix=".tar.bz2",
+    ),
     "cosign": Package(
         "cosign",
         "3.0.4",

@@ -50,7 +50,10 @@ def unwrap(type_: inspect.Type) -> tuple[inspect.Type, Json, Json]:
             extra = {**(type_.extra or {}), **extra}
             type_ = type_.type
         elif isinstance(type_, inspect.UnionType):
-            (type_,) = (each for each in type_.types if not isinstance(each, inspect.NoneType))
+            types = [each for each in type_.types if not isinstance(each, inspect.NoneType)]
+            if len(types) > 1:
+                return type_, schema, extra
+            (type_,) = types
         else:
             return type_, schema, extra
 

@@ -25,6 +25,7 @@ from trimtab.api.meta import (
     doc,
     rules,
 )
+from trimtab.api.selectors import Requirement
 from trimtab.formats.yaml import dump_as_go
 from trimtab.problem import Problem
 
@@ -95,17 +96,11 @@ class NextSchedule(Schedule, kw_only=True, frozen=True):
     when: Timestamp
 
 
-class LabelRequirement(Model, kw_only=True, frozen=True):
-    key: str
-    operator: str
-    values: tuple[str, ...] = ()
-
-
 class ArtifactSelector(Model, kw_only=True, frozen=True):
     name: str = ""
     namespace: str = ""
     match_labels: dict[str, str] | None = None
-    match_expressions: tuple[LabelRequirement, ...] = ()
+    match_expressions: tuple[Requirement, ...] = ()
 
 
 class InputProviderSpec(Model, kw_only=True, frozen=True):

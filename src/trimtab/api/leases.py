@@ -73,7 +73,8 @@ class Leader:
 def lease_name(shard: str, families: frozenset[str] | None = None) -> str:
     """Processes that divide the work, by label or by kind, must not wait for each other.
 
-    `families` is None for all of them, so that a release that adds one keeps its Lease.
+    `families` is None for all of Flux's, with or without more, so that a release that adds one
+    keeps its Lease.
     """
     if not shard and families is None:
         return "trimtab"

@@ -125,6 +125,12 @@ def annotations_of(obj: Json) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
 
 
+def controller_of(obj: Json) -> Json:
+    """The reference to the owner that manages it. Empty if it has none."""
+    owners: list[Json] = obj["metadata"].get("ownerReferences") or []
+    return next((each for each in owners if each.get("controller")), {})
+
+
 def version_of(obj: Json) -> int:
     return as_version(obj["metadata"].get("resourceVersion"))
 
@@ -219,6 +225,14 @@ class ServedKind:
     columns: tuple[Column, ...]
     # Served beside the stored version, which is the one that upstream's CRDs have too.
     newer_versions: tuple[str, ...] = ()
+    # As a CRD has them. By default, `status` if there is one.
+    subresources: Json | None = None
+    # Any other is modelled in part, has no Ready condition, and may get its CRD from its own chart.
+    is_flux: bool = True
+
+    @property
+    def has_status_subresource(self) -> bool:
+        return bool(self.status) and (self.subresources is None or "status" in self.subresources)
 
     @property
     def current_versions(self) -> tuple[str, ...]:

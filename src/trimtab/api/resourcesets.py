@@ -17,6 +17,7 @@ from trimtab.api.meta import (
     doc,
     rules,
 )
+from trimtab.api.selectors import LabelSelector
 
 RESOURCE_SET = Resource(OPERATOR_GROUP, "v1", "ResourceSet", "resourcesets")
 
@@ -38,35 +39,11 @@ _Resources = Annotated[
 _Template = Annotated[str, doc("One template for any number of YAML documents.")]
 
 
-class Requirement(Model, kw_only=True, frozen=True):
-    key: str
-    operator: Annotated[str, doc("In, NotIn, Exists or DoesNotExist.")]
-    values: tuple[str, ...] = ()
-
-
-class ProviderSelector(Model, kw_only=True, frozen=True):
-    match_labels: dict[str, str] | None = None
-    match_expressions: tuple[Requirement, ...] = ()
-
-    def __str__(self) -> str:
-        """As kubectl's --selector takes it."""
-        parts = [f"{key}={value}" for key, value in sorted((self.match_labels or {}).items())]
-        for each in self.match_expressions:
-            prefix = {"Exists": "", "DoesNotExist": "!"}.get(each.operator)
-            if prefix is not None and not each.values:
-                parts.append(prefix + each.key)
-            else:
-                # Without values this does not parse, just as it is not valid.
-                values = f" ({','.join(each.values)})" if each.values else ""
-                parts.append(f"{each.key} {each.operator.lower()}{values}")
-        return ",".join(parts)
-
-
 class ProviderRef(Model, kw_only=True, frozen=True):
     api_version: Literal["fluxcd.controlplane.io/v1"] | None = None
     kind: Literal["ResourceSetInputProvider"] | None = None
     name: str = ""
-    selector: ProviderSelector | None = None
+    selector: LabelSelector | None = None
 
 
 class InputStrategy(Model, kw_only=True, frozen=True):

@@ -8,9 +8,21 @@ from msgspec import inspect
 from trimtab.api.fields import type_info, unwrap
 from trimtab.api.meta import Json
 
+_OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 
-def schema_of(model: Any) -> Json:
-    return _schema(type_info(model))
+
+def schema_of(model: Any, *, keeps_unknown: bool = False) -> Json:
+    schema = _schema(type_info(model))
+    return _opened(schema) if keeps_unknown else schema
+
+
+def _opened(schema: Json) -> Json:
+    if "items" in schema:
+        return schema | {"items": _opened(schema["items"])}
+    if "properties" not in schema:
+        return schema
+    properties = {name: _opened(each) for name, each in schema["properties"].items()}
+    return schema | {"properties": properties} | _OPEN
 
 
 def _schema(annotated: inspect.Type) -> Json:
@@ -41,7 +53,10 @@ def _shape(type_: inspect.Type) -> Json:
         case inspect.BoolType():
             return {"type": "boolean"}
         case inspect.AnyType():
-            return {"x-kubernetes-preserve-unknown-fields": True}
+            return dict(_OPEN)
+        case inspect.UnionType():
+            either = [{"type": "integer"}, {"type": "string"}]
+            return {"anyOf": either, "x-kubernetes-int-or-string": True}
     raise TypeError(f"a CRD has no schema for {type_}")
 
 

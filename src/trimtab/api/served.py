@@ -14,10 +14,11 @@ from trimtab.api.oci import OCI_REPOSITORY_KIND
 from trimtab.api.receivers import RECEIVER_KIND
 from trimtab.api.releases import HELM_RELEASE_KIND
 from trimtab.api.resourcesets import RESOURCE_SET_KIND
+from trimtab.api.rollouts.kinds import ROLLOUT_KINDS
 from trimtab.api.sources import GIT_REPOSITORY_KIND
 from trimtab.api.upstream import NOTIFICATION_SERVICES, component_named, is_upstreams
 
-SERVED_KINDS = (
+FLUX_KINDS = (
     GIT_REPOSITORY_KIND,
     OCI_REPOSITORY_KIND,
     BUCKET_KIND,
@@ -33,6 +34,7 @@ SERVED_KINDS = (
     PROVIDER_KIND,
     RECEIVER_KIND,
 )
+SERVED_KINDS = (*FLUX_KINDS, *ROLLOUT_KINDS)
 
 
 def protected_objects(own_namespace: str) -> frozenset[Ref]:

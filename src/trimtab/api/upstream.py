@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Resource
+from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key
+from trimtab.api.rollouts.names import ARGO_ROLLOUTS
+from trimtab.api.rollouts.names import GROUP as ARGO_GROUP
 from trimtab.formats.loose import entries, field, text
-
-DEPLOYMENT = Resource("apps", "v1", "Deployment", "deployments")
 
 COMPONENT_OF_GROUP = {
     "source.toolkit.fluxcd.io": "source-controller",
@@ -15,8 +15,10 @@ COMPONENT_OF_GROUP = {
     "helm.toolkit.fluxcd.io": "helm-controller",
     "notification.toolkit.fluxcd.io": "notification-controller",
     "fluxcd.controlplane.io": "flux-operator",
+    ARGO_GROUP: ARGO_ROLLOUTS,
 }
-COMPONENTS = tuple(COMPONENT_OF_GROUP.values())
+# Flux's.
+COMPONENTS = tuple(each for each in COMPONENT_OF_GROUP.values() if each != ARGO_ROLLOUTS)
 # Where other controllers send their events, and where webhooks arrive.
 NOTIFICATION_SERVICES = ("notification-controller", "webhook-receiver")
 
@@ -58,6 +60,23 @@ def component_holding(lease: str, *, with_shards: bool = True) -> str | None:
     """By the Lease's name, which for a controller with a label selector ends in a hash."""
     found = _LEASE_NAME.fullmatch(lease)
     return found[1] if found and (with_shards or not found[2]) else None
+
+
+def may_be_argos(name: str) -> bool:
+    """For the name of a Deployment or a Lease."""
+    return "rollouts" in name
+
+
+def is_argos_controller(deployment: Json, instance: str) -> bool:
+    """One with another instance ID takes other objects. The dashboard has an image of its own."""
+    has_image = re.search(r"(^|/)argo-rollouts[^/]*$", text(_manager_of(deployment), "image"))
+    is_labelled = label_of(deployment, "component") == "rollouts-controller"
+    is_rival = flags_of(deployment).get("instance-id", "") == instance
+    return is_rival and bool(has_image or is_labelled)
+
+
+def argos_lease(instance: str) -> str:
+    return "argo-rollouts-controller-lock" + f"-{instance}" * bool(instance)
 
 
 def flags_of(deployment: Json) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from trimtab.api.meta import Json, Key, Ref, Resource
+from trimtab.api.meta import Json, Key, Ref, Resource, version_of
 from trimtab.apply.changes import MAX_RACES
 from trimtab.apply.three_way import merged
 from trimtab.kube.client import JSON, MERGE_PATCH, Client, collection_of, path_of
@@ -36,6 +36,8 @@ class ClientSideWriter:
     ) -> Json:
         query = {"fieldManager": self._manager, "fieldValidation": "Strict"}
         query |= {"dryRun": "All"} if dry_run else {}
+        # What was made for this very version of the object is the caller's to make again.
+        is_bound = live is not None and version_of(desired) == version_of(live) > 0
         races = 0
         while True:
             try:
@@ -44,7 +46,7 @@ class ClientSideWriter:
                 if _STRICT in error.message and query["fieldValidation"] == "Strict":
                     query["fieldValidation"] = "Ignore"
                     self._warn(desired, error.message.rpartition(_STRICT)[2])
-                elif error.conflict and (races := races + 1) < MAX_RACES:
+                elif error.conflict and not is_bound and (races := races + 1) < MAX_RACES:
                     live = await self._client.get(resource, Key.of(desired))
                 else:
                     raise

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trimtab.api.meta import Json, annotations_of, labels_of
+from trimtab.api.rollouts.holds import OPERATOR_FIELDS, is_rollout
 
 # The field manager of `trimtab install` and `bootstrap`.
 INSTALLER = "trimtab-install"
@@ -65,13 +66,18 @@ def takeover_patch(live: Json, manager: str, takeover: Takeover) -> Json | None:
     """The merge patch that folds the other managers into `manager`."""
     metadata: Json = {}
     entries = _entries(live)
-    if taken := [each for each in entries if _is_taken_over(each, manager, takeover)]:
+    spared = OPERATOR_FIELDS if is_rollout(live) else ()
+    parted = [_parted(each, spared) for each in entries if _is_taken_over(each, manager, takeover)]
+    if taken := [each for each, _ in parted if each]:
         merged = [each for each in entries if _is_apply_by(each, manager)] + taken
         fields: Json = {}
         for entry in merged:
             fields = union(fields, entry.get("fieldsV1") or {})
         ours = {**merged[0], "manager": manager, "operation": "Apply", "fieldsV1": fields}
-        metadata["managedFields"] = [*(each for each in entries if each not in merged), ours]
+        others = (
+            e for e in entries if e not in merged and not _is_taken_over(e, manager, takeover)
+        )
+        metadata["managedFields"] = [*others, *(rest for _, rest in parted if rest), ours]
     if stale := [name for name in takeover.annotations if name in annotations_of(live)]:
         metadata["annotations"] = dict.fromkeys(stale)
     if stale := [name for name in takeover.labels if name in labels_of(live)]:
@@ -79,6 +85,17 @@ def takeover_patch(live: Json, manager: str, takeover: Takeover) -> Json | None:
     if not metadata:
         return None
     return {"metadata": {**metadata, "resourceVersion": live["metadata"]["resourceVersion"]}}
+
+
+def _parted(entry: Json, spared: tuple[str, ...]) -> tuple[Json | None, Json | None]:
+    """A manager's entry without these fields of the spec, and with only them. None is empty."""
+    fields = entry.get("fieldsV1") or {}
+    spec = fields.get("f:spec", {})
+    if not (kept := {name: spec[name] for name in spec if name[2:] in spared}):
+        return entry, None
+    rest = fields | {"f:spec": {name: spec[name] for name in spec if name not in kept}}
+    rest = {name: value for name, value in rest.items() if value}
+    return (entry | {"fieldsV1": rest} if rest else None), entry | {"fieldsV1": {"f:spec": kept}}
 
 
 def after(live: Json, takeover: Json | None) -> Json:

@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 
 from trimtab.api.guard import is_guarded, not_replaced
 from trimtab.api.meta import Json, Ref, Resource
+from trimtab.api.rollouts.holds import with_held
 from trimtab.apply import fields, refusals
-from trimtab.apply.changes import Action, ObjectError
+from trimtab.apply.changes import MAX_RACES, Action, ObjectError
 from trimtab.apply.client_side import ClientSide, ClientSideWriter
 from trimtab.apply.ignore import IgnoreRules
 from trimtab.apply.normalize import Schemas, advice_on, conform, is_about_fields, tidy
@@ -133,10 +134,19 @@ class Planner:
                 await self._dry_run(step, resource)
 
     async def send(self, step: Step, resource: Resource, *, dry_run: bool = False) -> Json:
-        if self._client_side:
-            return await self._client_side.write(resource, step.desired, step.live, dry_run=dry_run)
-        manager = self._owner.manager
-        return await self._client.apply(resource, step.desired, manager, dry_run=dry_run)
+        """What a Rollout holds goes back as it is at the very moment of the write."""
+        races = 0
+        while True:
+            live = None if step.recreate else step.live
+            held = live and with_held(step.desired, live, self._owner.manager)
+            if not (live and held):
+                return await self._send(step.desired, step, resource, dry_run)
+            try:
+                return await self._send(_as_of(live, held), step, resource, dry_run)
+            except ApiError as error:
+                if not error.conflict or (races := races + 1) == MAX_RACES:
+                    raise
+            step.live = await self._client.get(resource, step.ref.key)
 
     async def plan_repair(self, step: Step, resource: Resource, *, scale_too: bool = False) -> None:
         """For drift: only our own fields, and never a deletion. `step.live` has been read."""
@@ -146,6 +156,11 @@ class Planner:
             manager = self._owner.manager
             step.desired = fields.without_scaled_replicas(step.desired, step.live, manager)
         await self._compare(step, resource)
+
+    async def _send(self, desired: Json, step: Step, resource: Resource, dry_run: bool) -> Json:
+        if self._client_side:
+            return await self._client_side.write(resource, desired, step.live, dry_run=dry_run)
+        return await self._client.apply(resource, desired, self._owner.manager, dry_run=dry_run)
 
     def _label(self, obj: Json) -> None:
         labels = obj["metadata"].get("labels") or {}
@@ -239,6 +254,11 @@ class Planner:
             schemas = await asyncio.to_thread(Schemas.from_openapi, document)
             known[resource.api_version] = (time.monotonic(), schemas)
         return schemas
+
+
+def _as_of(live: Json, desired: Json) -> Json:
+    version = {"resourceVersion": live["metadata"]["resourceVersion"]}
+    return desired | {"metadata": desired["metadata"] | version}
 
 
 def _collides_only_with(live: Json, error: ApiError) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from trimtab.api.meta import PENDING_CODES, Json, Ref, Resource
+from trimtab.api.rollouts.holds import is_rollout
+from trimtab.api.rollouts.references import lender_of
 from trimtab.apply.changes import settle
 from trimtab.apply.health import (
     Health,
@@ -12,9 +14,11 @@ from trimtab.apply.health import (
     fails_with_pod,
     pod_selector,
 )
+from trimtab.apply.health.rollouts import PAUSE_MARK
 from trimtab.apply.order import RUN_ONCE
 from trimtab.apply.sightings import Sightings
-from trimtab.formats.loose import text
+from trimtab.formats.loose import number, text
+from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.targets import Target
@@ -62,7 +66,7 @@ class Readiness:
     def add(self, subject: Subject, live: Json | None = None) -> None:
         """`live` is the object if the caller has just seen it."""
         self._subjects[subject.ref] = subject
-        if live:
+        if live and not borrows_template(live):
             self._judge(subject, live)
 
     def doubt(self, which: Callable[[Ref], bool]) -> None:
@@ -136,7 +140,15 @@ class Readiness:
         if not subject.resource.namespaced:
             subject.ref = ref._replace(namespace="")
         try:
-            self._judge(subject, await self._target.client.get(subject.resource, ref.key))
+            self._judge(subject, live := await self._target.client.get(subject.resource, ref.key))
+            if (
+                live
+                and has_state(subject, State.CURRENT)
+                and await lags_its_workload(self._target.client, live)
+            ):
+                subject.health = Health(
+                    State.IN_PROGRESS, "it has yet to see its workload's change"
+                )
             if (live := subject.live) and _turns_on_pods(subject):
                 crashing = any(fails_with_pod(live, pod) for pod in await self._pods(subject))
                 if crashing and subject.health:
@@ -180,6 +192,35 @@ class Readiness:
 
 def has_state(subject: Subject, state: State) -> bool:
     return subject.health is not None and subject.health.state is state
+
+
+def are_paused(unhealthy: list[Subject]) -> bool:
+    return all(has_state(each, State.PAUSED) for each in unhealthy)
+
+
+def described(subject: Subject) -> str:
+    """For the message of a wait. A pause is told, so that it reaches those that wait in turn."""
+    if subject.health and subject.health.state is State.PAUSED:
+        return f"{subject.ref}{PAUSE_MARK}: {subject.health.message[-MAX_QUOTED:]}"
+    return str(subject.ref)
+
+
+def borrows_template(live: Json) -> bool:
+    return is_rollout(live) and lender_of(live) is not None
+
+
+async def lags_its_workload(client: Client, live: Json) -> bool:
+    """A Rollout's own generation stays the same when the template that it borrows changes."""
+    if not (is_rollout(live) and (lender := lender_of(live))):
+        return False
+    try:
+        workload = await client.get(*lender)
+    except ApiError as error:
+        if error.forbidden:
+            return False
+        raise
+    seen = text(live, "status.workloadObservedGeneration")
+    return workload is not None and seen != str(number(workload, "metadata.generation"))
 
 
 def _has_finished(ref: Ref, live: Json) -> bool:

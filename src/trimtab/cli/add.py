@@ -11,12 +11,13 @@ from trimtab.cli.scaffolding import (
     print_steps,
     repository_and_environments,
 )
+from trimtab.scaffold.builtin import BUILT_IN, add_builtin
 from trimtab.scaffold.catalog import KNOWN
 from trimtab.scaffold.components import add_component, choose_environments
 from trimtab.scaffold.draft import Draft
 from trimtab.scaffold.layout import Environment
 from trimtab.scaffold.profiles import DEFAULT_PROFILE, PROFILES, has_profiles
-from trimtab.scaffold.releases import Choices
+from trimtab.scaffold.releases import Choices, Release
 
 
 @click.command(epilog="\b\nKnown components:\n" + "\n".join(f"  {name}" for name in KNOWN))
@@ -33,6 +34,9 @@ from trimtab.scaffold.releases import Choices
 @click.option("--chart", metavar="NAME", help="The chart's name there. Defaults to NAME.")
 @click.option("--version", metavar="VERSION", help="The chart's version, such as 1.2.3.")
 @click.option("-n", "--namespace", metavar="NAME", help="Where to install. Defaults to NAME.")
+@click.option(
+    "--builtin", is_flag=True, help=f"Use Trimtab's own engine: for {', '.join(BUILT_IN)}."
+)
 def add(
     name: str,
     repo: Path | None,
@@ -42,6 +46,7 @@ def add(
     chart: str | None,
     version: str | None,
     namespace: str | None,
+    builtin: bool,
 ) -> None:
     """Write a component's source, release, overlay and values. No edited file is overwritten.
 
@@ -50,10 +55,15 @@ def add(
     """
     draft = Draft(locate(repo).root)
     choices = Choices(chart_repo, chart, version, namespace)
-    added = {
-        environment: add_component(draft, name, environment, profile, choices)
-        for environment in choose_environments(draft.root, environments)
-    }
+    added: dict[Environment, list[Release]] = {}
+    if builtin and (profile or choices.given()):
+        raise click.UsageError("--builtin installs no chart, so it takes none of a chart's options")
+    for environment in choose_environments(draft.root, environments):
+        if builtin:
+            add_builtin(draft, name, environment)
+            added[environment] = []
+        else:
+            added[environment] = add_component(draft, name, environment, profile, choices)
     draft.commit()
 
     print_outcomes(draft)
@@ -65,7 +75,7 @@ def add(
         *(f"trimtab validate --path {environment.cluster}" for environment in added),
     )
     for environment, releases in added.items():
-        if all(each.is_plain for each in releases):
+        if releases and all(each.is_plain for each in releases):
             print_steps(
                 f"Or install it in {environment.name} without Git, and have it adopted later:",
                 *(each.helm_command(environment.values(each.name)) for each in releases),

@@ -15,7 +15,7 @@ from trimtab.api.oci import OCI_REPOSITORY
 from trimtab.api.receivers import RECEIVER
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import RESOURCE_SET
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.operate.kinds import IMAGE_POLICY, IMAGE_REPOSITORY, IMAGE_UPDATE, IMAGES
 
@@ -51,7 +51,7 @@ KIND is one of:
 _BY_SPELLING = {words: resource for resource, words in _SPELLINGS.items()}
 _BY_NAME = {
     name: each.resource
-    for each in SERVED_KINDS
+    for each in FLUX_KINDS
     for name in (each.resource.kind.lower(), each.resource.plural, *each.short_names)
 } | {name: each for each in IMAGES for name in (each.kind.lower(), each.plural)}
 _FAMILIES = {"source": SOURCES, "image": IMAGES}

@@ -35,6 +35,7 @@ COMMANDS = {
     "reconcile": "Reconcile objects now, and wait for the result.",
     "suspend": "Stop reconciling objects.",
     "resume": "Reconcile suspended objects again.",
+    "rollout": "See and steer canaries and blue-green switches.",
     "approve": "Let a deletion go on that the prune guard holds.",
     "completion": "Print the completion script for a shell.",
 }

@@ -15,6 +15,7 @@ ASKABLE = (*(each for each in ALL if each in RESOURCES.values()), *WORKLOADS)
 
 _SHORT_NAMES = {
     "Deployment": "deploy",
+    "Rollout": "ro",
     "StatefulSet": "sts",
     "DaemonSet": "ds",
     "ReplicaSet": "rs",

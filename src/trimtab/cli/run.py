@@ -17,6 +17,7 @@ from trimtab.cli.options import cluster_options, size
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.controllers.releases.settings import ReleaseSettings
+from trimtab.controllers.rollouts.settings import RolloutSettings
 from trimtab.engine.replica import Replica
 from trimtab.engine.settings import FAMILIES, Address, Settings
 from trimtab.fetch.settings import SourceSettings
@@ -149,6 +150,12 @@ def _flag(name: str, help_: str, *, default: bool | None = False) -> click.Optio
     default=f"{SourceSettings().max_bytes >> 20}Mi",
     help="For a download, and again for its files.",
 )
+@click.option(
+    "--rollouts-instance-id",
+    default="",
+    metavar="ID",
+    help="Take only the Rollouts with this controller-instance-id label, and not those without.",
+)
 @click.option("--log-level", type=click.Choice(["debug", "info", "error"]), default="info")
 def run(
     multitenant: bool,
@@ -173,6 +180,7 @@ def run(
     override_manager: tuple[str, ...],
     sops_age_secret: str,
     max_repository_size: int,
+    rollouts_instance_id: str,
     log_level: str,
 ) -> None:
     """Run the controllers until stopped. Logs are JSON, on stderr."""
@@ -205,6 +213,7 @@ def run(
         notifications=NotificationSettings(
             no_cross_namespace_refs=tenants_apart, events_address=events_addr
         ),
+        rollouts=RolloutSettings(rollouts_instance_id, tenants_apart),
         targets=TargetSettings(
             default_service_account=default_service_account or ("default" if multitenant else ""),
             insecure_kubeconfig_tls=insecure_kubeconfig_tls,

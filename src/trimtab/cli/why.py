@@ -44,8 +44,8 @@ def why(
 ) -> None:
     """Show the root cause of what is not Ready, and what to run next.
 
-    KIND is any that Trimtab serves, or a workload's: deployment, statefulset, daemonset, job,
-    cronjob, replicaset, pod or pvc. It also works on a cluster that runs Flux.
+    KIND is any that Trimtab serves, or a workload's: deployment, rollout, statefulset,
+    daemonset, job, cronjob, replicaset, pod or pvc. It also works on a cluster that runs Flux.
     """
     question = question_of(words, namespace, all_namespaces=all_namespaces)
 

@@ -61,7 +61,9 @@ def answer(question: Question, scene: Scene) -> Answer:
     # A workload that runs well may still lack its last change, because its maker is stuck.
     starts = [*subjects, *(makers[each] for each in workloads if each in makers and question.name)]
     blocking = _reach(subjects, lambda ref: findings[ref].waits_for)
-    bearing = _reach(starts, lambda ref: _bearing_on(ref, inquiry, downwards=not workloads))
+    bearing = _reach(
+        starts, lambda ref: _bearing_on(ref, inquiry, downwards=len(workloads) < len(subjects))
+    )
     # Asked about by name, an object that stands still is not well, even if someone wanted that.
     feeding = _reach(starts if question.name else (), lambda ref: _inputs(ref, scene))
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimtab.api.alerts import ALERT
+from trimtab.api.core import DEPLOYMENT
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.leases import LEASE, Leader, holder_of, seconds_left
 from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
 from trimtab.api.upstream import (
     COMPONENT_OF_GROUP,
     COMPONENTS,
-    DEPLOYMENT,
     component_holding,
     component_of,
     flags_of,

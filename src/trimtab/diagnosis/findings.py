@@ -30,6 +30,7 @@ from trimtab.formats.loose import entries, text
 from trimtab.problem import Problem
 
 HELD_BACK = "external-held-back"
+AWAITS_DECISION = "rollout-paused"
 
 # Reasons of Ready that blame a source: where it has no artifact, and where it may hold an old one.
 _LACKS_ARTIFACT = ("ArtifactFailed", "NoArtifact", "NoSourceArtifact", "SourceFetchFailed")
@@ -160,7 +161,7 @@ def _obstructed(obstacles: Sequence[Obstacle], objects: Objects) -> Finding | No
 
 
 def failed(*problems: Problem) -> Finding:
-    state = State.HELD if problems[0].code == HELD_BACK else State.FAILED
+    state = State.HELD if problems[0].code in (HELD_BACK, AWAITS_DECISION) else State.FAILED
     return Finding(state, problems[0].message, problems)
 
 

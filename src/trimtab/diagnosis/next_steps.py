@@ -4,6 +4,8 @@ from trimtab.api.charts import HELM_CHART
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.meta import STALLED, Json, Ref, condition_of, is_deleting
 from trimtab.api.releases import HELM_RELEASE
+from trimtab.api.rollouts import standing
+from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.diagnosis import commands
 from trimtab.diagnosis.attendance import UNATTENDED
 from trimtab.diagnosis.causes import Cause
@@ -39,6 +41,8 @@ def out_of_retries(cause: Cause, objects: Objects) -> list[Ref]:
 
 def wait_command(ref: Ref, inquiry: Inquiry) -> str:
     obj = inquiry.scene.objects.get(ref)
+    if is_a(ref, ROLLOUT):
+        return standing.command("status", inquiry.scene.everything[ref])
     if obj is None or is_deleting(obj):
         return commands.describe(ref)
     return commands.kubectl("wait", ref, "--for=condition=Ready", "--timeout=5m")

@@ -4,6 +4,7 @@ import difflib
 from dataclasses import dataclass, replace
 
 from trimtab.api.meta import DEFAULT_NAMESPACE, Ref, Resource
+from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.diagnosis.relations import is_a
 from trimtab.diagnosis.scene import EVERYWHERE, Scene
 from trimtab.problem import Problem, listing
@@ -21,9 +22,10 @@ class Question:
     prefers_home: bool = True
 
     def subjects_in(self, scene: Scene) -> list[Ref]:
+        rollouts = map(Ref.of, scene.all_of(ROLLOUT))
         found = [
             ref
-            for ref in (scene.everything if self.resource else scene.objects)
+            for ref in (scene.everything if self.resource else (*scene.objects, *rollouts))
             if self.resource is None or is_a(ref, self.resource)
             if self.name in ("", ref.name) and self.namespace in (EVERYWHERE, ref.namespace)
         ]

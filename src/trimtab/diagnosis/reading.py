@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterable
 from http import HTTPStatus
 
 from trimtab.api.alerts import ALERT, PROVIDER
-from trimtab.api.core import CLAIM, EVENT, NAMESPACE, POD
+from trimtab.api.core import CLAIM, DEPLOYMENT, EVENT, NAMESPACE, POD, REPLICA_SET
 from trimtab.api.dependencies import reachable
 from trimtab.api.leases import LEASE
 from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
 from trimtab.api.releases import HELM_RELEASE
-from trimtab.api.upstream import DEPLOYMENT
+from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.apply.approval import find_held
 from trimtab.diagnosis.attendance import is_controller
 from trimtab.diagnosis.findings import needed_by
@@ -31,7 +31,7 @@ from trimtab.diagnosis.relations import (
 )
 from trimtab.diagnosis.scene import EVERYWHERE, Scene, Shelf, inventory_of, is_remote
 from trimtab.diagnosis.waits import awaited_by, health_checks_of, target_of
-from trimtab.diagnosis.workloads import CRON_JOB, REPLICA_SET, WORKLOADS, is_sound
+from trimtab.diagnosis.workloads import CRON_JOB, WORKLOADS, is_sound
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
@@ -76,7 +76,8 @@ async def read_scene(client: Client, question: Question) -> Scene:
 def _refusal(question: Question, scene: Scene, served: set[str]) -> Problem | None:
     """To a user who may read nothing, or on the wrong cluster, all would seem well."""
     of_flux = not question.resource or question.resource not in WORKLOADS
-    if of_flux and not scene.is_confined and not served & {kind for _, kind in RESOURCES}:
+    kinds_served = served & {kind for _, kind in RESOURCES}
+    if of_flux and not (scene.is_confined or kinds_served or scene.all_of(ROLLOUT)):
         fix = "run `trimtab install`, or choose another cluster with --context"
         return Problem("kind-unknown", "the cluster has neither Trimtab's CRDs nor Flux's", fix)
     namespace = question.namespace or question.home

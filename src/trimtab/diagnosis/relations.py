@@ -26,14 +26,14 @@ from trimtab.api.meta import (
 )
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import RESOURCE_SET
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.api.sources import GROUP as SOURCE_GROUP
 from trimtab.apply.owner import OWNER_KINDS, labelled_owner
 from trimtab.formats.loose import entries, field, text
 
 Objects = Mapping[Ref, Json]
 
-RESOURCES = {(each.resource.group, each.resource.kind): each.resource for each in SERVED_KINDS}
+RESOURCES = {(each.resource.group, each.resource.kind): each.resource for each in FLUX_KINDS}
 # The kinds that put objects into a cluster.
 APPLIERS = (KUSTOMIZATION, HELM_RELEASE, RESOURCE_SET)
 

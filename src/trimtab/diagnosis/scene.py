@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trimtab.api.core import EVENT
-from trimtab.api.meta import Json, Ref, Resource, annotations_of, group_of
+from trimtab.api.core import DEPLOYMENT, EVENT
+from trimtab.api.meta import Json, Key, Ref, Resource, annotations_of, group_of
+from trimtab.api.rollouts.names import HASH_LABEL, ROLLOUT
 from trimtab.apply.inventory import read_inventory
 from trimtab.diagnosis.relations import RESOURCES, is_a, is_applier, labelled_makers
 from trimtab.formats import loose
@@ -129,14 +130,15 @@ class Scene:
 
 
 def _owners(obj: Json) -> Iterable[Ref]:
-    """A Deployment owns its ReplicaSets' pods too, which spares a list of those."""
+    """A Deployment or a Rollout owns its ReplicaSets' pods too, which spares a list of those."""
     namespace = text(obj, "metadata.namespace")
-    suffix = f"-{text(obj, 'metadata.labels.pod-template-hash')}"
     for each in entries(obj, "metadata.ownerReferences"):
         owner = Ref(group_of(each["apiVersion"]), each["kind"], namespace, each["name"])
         yield owner
-        if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-            yield owner._replace(kind="Deployment", name=owner.name.removesuffix(suffix))
+        for label, resource in (("pod-template-hash", DEPLOYMENT), (HASH_LABEL, ROLLOUT)):
+            suffix = f"-{text(obj, f'metadata.labels.{label}')}"
+            if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+                yield resource.ref(Key(namespace, owner.name.removesuffix(suffix)))
 
 
 def hook_events(obj: Json) -> str:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trimtab.api.core import CLAIM, POD
+from trimtab.api.core import CLAIM, DEPLOYMENT, JOB, POD, REPLICA_SET
 from trimtab.api.meta import READY, Json, Key, Ref, Resource, is_deleting
-from trimtab.api.upstream import DEPLOYMENT
+from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.apply.health import Health, HealthRules, explain_pod
 from trimtab.apply.health import State as Verdict
 from trimtab.apply.health.state import condition
+from trimtab.diagnosis import rollouts
 from trimtab.diagnosis.commands import describe
 from trimtab.diagnosis.deletions import stuck_deletion
 from trimtab.diagnosis.findings import Examined, Finding, State, failed, waiting
@@ -20,12 +21,10 @@ from trimtab.formats.loose import entries, number, text
 from trimtab.formats.timestamp import age
 from trimtab.problem import Problem
 
-REPLICA_SET = Resource("apps", "v1", "ReplicaSet", "replicasets")
 STATEFUL_SET = Resource("apps", "v1", "StatefulSet", "statefulsets")
 DAEMON_SET = Resource("apps", "v1", "DaemonSet", "daemonsets")
-JOB = Resource("batch", "v1", "Job", "jobs")
 CRON_JOB = Resource("batch", "v1", "CronJob", "cronjobs")
-WORKLOADS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB, CLAIM, REPLICA_SET, POD)
+WORKLOADS = (DEPLOYMENT, ROLLOUT, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB, CLAIM, REPLICA_SET, POD)
 
 # How long a provisioner may be silent before that is a fault.
 PROVISIONING_SECONDS = 60
@@ -62,6 +61,9 @@ def examine_workload(ref: Ref, scene: Scene) -> Examined:
         problem = _unbound(obj, scene)
         finding = failed(problem) if problem else Finding(State.WORKING, "not bound yet")
         return Examined(finding, describe(ref))
+    told = rollouts.problem_of(obj) if is_a(ref, ROLLOUT) else None
+    if told and told[0].code not in rollouts.VAGUE:
+        return Examined(failed(told[0]), told[1])
     pods = [obj] if is_a(ref, POD) else scene.owned_by(ref)
     pods = [each for each in pods if each["kind"] == POD.kind]
     if claims := tuple(dict.fromkeys(each for pod in pods for each in _lacking(pod, scene))):
@@ -70,6 +72,8 @@ def examine_workload(ref: Ref, scene: Scene) -> Examined:
     if trouble := _refusal(obj, scene) or next(filter(None, troubles), None):
         return Examined(failed(_as_seen_from(ref, trouble.problem, obj)), trouble.command)
     health = HealthRules().assess(obj)
+    if told:
+        return Examined(failed(told[0]), told[1])
     if health.state is Verdict.FAILED and (traces := examine_traces(ref, scene, created_at(obj))):
         return traces._replace(command=describe(ref))
     return examine_health(obj, health)

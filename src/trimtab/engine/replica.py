@@ -3,7 +3,7 @@
 from trimtab.api.leases import Leader, Lockdown, lease_name
 from trimtab.api.meta import Key
 from trimtab.engine.front import Front
-from trimtab.engine.settings import FAMILIES, Settings
+from trimtab.engine.settings import FLUX_FAMILIES, Settings
 from trimtab.engine.term import Term
 from trimtab.kube.client import Client
 from trimtab.runtime import log
@@ -20,7 +20,8 @@ class Replica:
         self._yields_to = settings.components if stands_down else frozenset()
         self._front = Front(client, settings)
         self._namespace = settings.kustomizations.own_namespace
-        outlook = Outlook(self._namespace, settings.shard, settings.lockdown != Lockdown())
+        is_locked = settings.lockdown != Lockdown()
+        outlook = Outlook(self._namespace, settings.shard, is_locked, settings.rollouts.instance)
         self._neighbours = Neighbours(client, outlook)
 
     async def run_unelected(self) -> None:
@@ -30,7 +31,7 @@ class Replica:
     async def run(self, *, needs_lease: bool) -> None:
         """Until cancelled."""
         settings = self._settings
-        families = None if settings.controllers == FAMILIES.keys() else settings.controllers
+        families = None if settings.controllers >= FLUX_FAMILIES.keys() else settings.controllers
         lease = Key(self._namespace, lease_name(settings.shard, families))
         us = Leader(lease, await holder_name(), shard=settings.shard, lockdown=settings.lockdown)
         async with Client(self._client.config) as client:

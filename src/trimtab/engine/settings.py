@@ -4,20 +4,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trimtab.api.leases import Lockdown
+from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.controllers.releases.settings import ReleaseSettings
+from trimtab.controllers.rollouts.settings import RolloutSettings
 from trimtab.fetch.settings import SourceSettings
 from trimtab.runtime.targets import TargetSettings
 
 # Each family of controllers, with the upstream components whose work it does.
-FAMILIES = {
+FLUX_FAMILIES = {
     "sources": ("source-controller", "source-watcher"),
     "kustomizations": ("kustomize-controller",),
     "releases": ("helm-controller",),
     "resourcesets": ("flux-operator",),
     "notifications": ("notification-controller",),
 }
+FAMILIES = {**FLUX_FAMILIES, "rollouts": (ARGO_ROLLOUTS,)}
 
 Address = tuple[str, int]
 
@@ -37,6 +40,7 @@ class Settings:
     kustomizations: KustomizationSettings = field(default_factory=KustomizationSettings)
     releases: ReleaseSettings = field(default_factory=ReleaseSettings)
     notifications: NotificationSettings = field(default_factory=NotificationSettings)
+    rollouts: RolloutSettings = field(default_factory=RolloutSettings)
     targets: TargetSettings = field(default_factory=TargetSettings)
 
     @property

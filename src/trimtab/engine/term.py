@@ -6,14 +6,15 @@ cancelled, and the next starts from what the API server and the disk hold.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.controllers.generators.controller import ArtifactGeneratorController
 from trimtab.controllers.inputs.controller import InputProviderController
 from trimtab.controllers.kustomizations.controller import KustomizationController
 from trimtab.controllers.notifications import family as notifications
 from trimtab.controllers.releases.controller import HelmReleaseController
 from trimtab.controllers.resourcesets.controller import ResourceSetController
+from trimtab.controllers.rollouts import family as rollouts
 from trimtab.controllers.sources.bucket import BucketController
 from trimtab.controllers.sources.git_repository import GitRepositoryController
 from trimtab.controllers.sources.helm_chart import HelmChartController
@@ -24,8 +25,8 @@ from trimtab.fetch.store import ArtifactStore
 from trimtab.kube.client import Client
 from trimtab.problem import Problem
 from trimtab.runtime import log, metrics
-from trimtab.runtime.controller import Controller
 from trimtab.runtime.manager import Manager
+from trimtab.runtime.reconciler import Reconciler
 from trimtab.runtime.targets import Targets
 
 _SOURCES = (
@@ -76,9 +77,7 @@ class Term:
             metrics.forget_all()
             await self._targets.close()
 
-    def _assemble(
-        self, settings: Settings, components: frozenset[str]
-    ) -> Iterator[Controller[Any]]:
+    def _assemble(self, settings: Settings, components: frozenset[str]) -> Iterator[Reconciler]:
         manager, artifacts, targets = self.manager, self.artifacts, self._targets
         units = settings.kustomizations
         if "source-controller" in components:
@@ -98,12 +97,14 @@ class Term:
             yield InputProviderController(manager, settings.sources)
         if "notification-controller" in components:
             yield from notifications.controllers(manager, settings.notifications)
+        if ARGO_ROLLOUTS in components:
+            yield from rollouts.controllers(manager, settings.rollouts)
         if "kustomize-controller" in components:
             # Also those that we stand down for, or we would undo a takeover half way through.
             ours = replace(units, replaced_components=settings.components)
             yield KustomizationController(manager, artifacts, targets, ours)
 
-    async def _start(self, controller: Controller[Any]) -> None:
+    async def _start(self, controller: Reconciler) -> None:
         store, kind = controller.store, controller.resource.kind
         await store.tried.wait()
         if store.error and store.error.problem.code == "api-not-found":

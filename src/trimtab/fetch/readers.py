@@ -19,6 +19,13 @@ def reader_headers(namespace: str) -> dict[str, str]:
     return {"User-Agent": USER_AGENT, _ON_BEHALF_OF: namespace}
 
 
+def as_ours(chosen: Mapping[str, str]) -> dict[str, str]:
+    """For the one kind of request whose headers a tenant does choose: a metric's."""
+    headers = {name.lower(): value for name, value in chosen.items()}
+    headers.pop(_ON_BEHALF_OF.lower(), None)
+    return headers | {"user-agent": f"{USER_AGENT} {headers.get('user-agent', '')}".strip()}
+
+
 def may_read(headers: Mapping[str, str], namespace: str) -> bool:
     is_ours = headers.get("User-Agent", "").lower().startswith(_OUR_AGENTS)
     return not is_ours or headers.get(_ON_BEHALF_OF) == namespace

@@ -1,10 +1,23 @@
 """Timestamps as Kubernetes stores them: RFC 3339, in UTC, to the second."""
 
+import time
 from datetime import UTC, datetime
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return from_epoch(time.time())
+
+
+def from_epoch(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def to_epoch(timestamp: str) -> float | None:
+    """None for what is no timestamp."""
+    try:
+        return datetime.fromisoformat(timestamp).timestamp()
+    except ValueError:
+        return None
 
 
 def age(timestamp: str) -> float:

@@ -8,7 +8,15 @@ from contextlib import closing, suppress
 from trimtab.api.meta import Json, Ref
 from trimtab.apply.changes import Change
 from trimtab.apply.health import Health, HealthRules, State, explain_pod
-from trimtab.apply.readiness import POLL_SECONDS, QUIET_SECONDS, Readiness, Subject, has_state
+from trimtab.apply.readiness import (
+    POLL_SECONDS,
+    QUIET_SECONDS,
+    Readiness,
+    Subject,
+    are_paused,
+    borrows_template,
+    has_state,
+)
 from trimtab.apply.sightings import Sightings
 from trimtab.apply.waiting import await_served, newly_served
 from trimtab.formats.duration import format_duration
@@ -26,7 +34,7 @@ EXPLAIN_SECONDS = 15.0
 _JOB, _POD = ("batch", "Job"), ("", "Pod")
 _LEGACY_KINDS = (
     *("Pod", "Job", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet"),
-    *("Service", "PersistentVolumeClaim", "CustomResourceDefinition"),
+    *("Service", "PersistentVolumeClaim", "CustomResourceDefinition", "Rollout"),
 )
 
 
@@ -112,14 +120,24 @@ class _Wait:
         with closing(readiness):
             for change in changes:
                 # Most are healthy as they are written, and their kinds then need no watch.
-                if change.live and self._assess(change.live).state is State.CURRENT:
+                live = change.live
+                if (
+                    live
+                    and self._assess(live).state is State.CURRENT
+                    and not borrows_template(live)
+                ):
                     continue
                 vanishes = field(change.live, "spec.ttlSecondsAfterFinished") is not None
                 subject = Subject(change.ref, "", change.resource, own=True, may_vanish=vanishes)
                 readiness.add(subject, change.live)
             activity.news.clear()
+            was_paused = False
             while unhealthy := await self._check(deadline):
-                now = time.monotonic()
+                now, is_paused = time.monotonic(), are_paused(unhealthy)
+                if is_paused or was_paused:
+                    deadline = now + self._timeout
+                if is_paused != was_paused:
+                    explain_at, was_paused = now, is_paused
                 if fail_early and any(_has_failed(each, inherited) for each in unhealthy):
                     headline = "failed early due to stalled resources"
                     raise ProblemError(await readiness.explain(unhealthy, headline))

@@ -33,7 +33,9 @@ def crd_of(kind: ServedKind) -> Json:
     """All versions have one schema, with every field that any of them had. So no conversion is
     needed, and nothing is lost whichever version reads or writes."""
     resource = kind.resource
-    status = schema_of(kind.status) if kind.status else None
+    is_partial = not kind.is_flux
+    status = schema_of(kind.status, keeps_unknown=is_partial) if kind.status else None
+    subresources: Json = {"status": {}} if kind.has_status_subresource else {}
     if status and "observedGeneration" in status["properties"]:
         status["default"] = {"observedGeneration": -1}
     schema = {
@@ -43,7 +45,7 @@ def crd_of(kind: ServedKind) -> Json:
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
-            "spec": schema_of(kind.spec),
+            "spec": schema_of(kind.spec, keeps_unknown=is_partial),
             **({"status": status} if status else {}),
         },
     }
@@ -55,7 +57,7 @@ def crd_of(kind: ServedKind) -> Json:
             "served": True,
             "storage": name == resource.version,
             "schema": {"openAPIV3Schema": schema},
-            "subresources": {"status": {}} if status else {},
+            "subresources": subresources | (kind.subresources or {}),
             "additionalPrinterColumns": columns,
         }
         if name in kind.deprecated_versions:
@@ -66,12 +68,7 @@ def crd_of(kind: ServedKind) -> Json:
     return {
         "apiVersion": CRD.api_version,
         "kind": CRD.kind,
-        "metadata": {
-            "name": kind.crd_name,
-            "labels": {**common_labels(), _MANAGED_BY: MANAGER},
-            # The patterns hold `$`, which a Kustomization that delivers this must leave alone.
-            "annotations": {"kustomize.toolkit.fluxcd.io/substitute": "disabled", **NEVER_PRUNE},
-        },
+        "metadata": _metadata_of(kind),
         "spec": {
             "group": resource.group,
             "scope": "Namespaced" if resource.namespaced else "Cluster",
@@ -88,6 +85,18 @@ def crd_of(kind: ServedKind) -> Json:
             ],
         },
     }
+
+
+def _metadata_of(kind: ServedKind) -> Json:
+    labels = {**common_labels(), _MANAGED_BY: MANAGER}
+    # The patterns hold `$`, which a Kustomization that delivers this must leave alone.
+    annotations = {"kustomize.toolkit.fluxcd.io/substitute": "disabled", **NEVER_PRUNE}
+    if not kind.is_flux:
+        # `flux uninstall` would delete it, and with it every pod of every Rollout.
+        del labels["app.kubernetes.io/part-of"]
+        # A repository that also delivers the kind's own chart must not undo that one's CRD.
+        annotations["kustomize.toolkit.fluxcd.io/ssa"] = "IfNotPresent"
+    return {"name": kind.crd_name, "labels": labels, "annotations": annotations}
 
 
 def is_our_crd(live: Json) -> bool:

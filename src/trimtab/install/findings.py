@@ -81,7 +81,8 @@ def _crd_problems(survey: Survey) -> Iterator[Problem]:
     if missing := [name for name, crd in survey.crds.items() if crd is None]:
         problem = Problem("crd-missing", f"the cluster lacks the CRDs {listing(missing)}", fix)
         # A `trimtab run` may well serve only the kinds that a Flux has left behind.
-        yield problem if survey.ours or len(missing) == len(survey.crds) else problem.as_warning()
+        needed = [kind.crd_name in missing for kind in SERVED_KINDS if kind.is_flux]
+        yield problem if (any if survey.ours else all)(needed) else problem.as_warning()
     installed = labels_of(survey.ours[0]).get(VERSION_LABEL) if survey.ours else None
     stale = []
     for kind in SERVED_KINDS:
@@ -90,8 +91,9 @@ def _crd_problems(survey: Survey) -> Iterator[Problem]:
         if kind.resource.version not in _served(crd):
             cause = f"the CRD {kind.crd_name} does not serve {kind.resource.version}"
             yield Problem("crd-not-served", cause, "upgrade the Flux that installed it")
-        elif installed and is_our_crd(crd) and labels_of(crd).get(VERSION_LABEL) != installed:
-            stale.append(kind.crd_name)
+        # Any other keeps the fields that it does not know, so its age does no harm.
+        elif installed and kind.is_flux and is_our_crd(crd):
+            stale += [kind.crd_name] * (labels_of(crd).get(VERSION_LABEL) != installed)
     if stale:
         cause = f"the CRDs {listing(stale, 3)} are of another version than Trimtab {installed}"
         yield Problem("crd-version-differs", cause, f"{fix} of that version", severity="warning")

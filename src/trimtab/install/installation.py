@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from trimtab.api.core import NAMESPACE, SERVICE, SERVICE_ACCOUNT
+from trimtab.api.core import DEPLOYMENT, NAMESPACE, SERVICE, SERVICE_ACCOUNT
 from trimtab.api.meta import Json, Key, Ref, Resource, annotations_of, labels_of
-from trimtab.api.upstream import DEPLOYMENT, flags_of
+from trimtab.api.upstream import flags_of
 from trimtab.apply.owner import OWNER_KINDS, labelled_owner
 from trimtab.formats.loose import number
 from trimtab.install.labels import NAME, SELECTOR, SHARED_NAMES, is_ours

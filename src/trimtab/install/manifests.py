@@ -7,10 +7,9 @@ They are written once, as the templates of the Helm chart, and rendered here wit
 from importlib.resources import files
 from typing import Any
 
-from trimtab.api.core import NAMESPACE
+from trimtab.api.core import DEPLOYMENT, NAMESPACE
 from trimtab.api.meta import Json
 from trimtab.api.served import SERVED_KINDS
-from trimtab.api.upstream import DEPLOYMENT
 from trimtab.formats import yaml
 from trimtab.install.crds import crd_of
 from trimtab.install.labels import NAME, NEVER_PRUNE, common_labels

@@ -9,12 +9,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from trimtab.api.core import CRD, POD
+from trimtab.api.core import CRD, DEPLOYMENT, POD
 from trimtab.api.generators import GENERATOR_FINALIZER
 from trimtab.api.leases import LEASE, Leader, seconds_left
 from trimtab.api.meta import FINALIZER, OPERATOR_GROUP, Json, Key, Ref, Resource, is_deleting
 from trimtab.api.served import SERVED_KINDS
-from trimtab.api.upstream import COMPONENT_OF_GROUP, COMPONENTS, DEPLOYMENT, component_of
+from trimtab.api.upstream import COMPONENT_OF_GROUP, COMPONENTS, component_of
 from trimtab.apply.changes import MAX_RACES, settle
 from trimtab.apply.fields import INSTALLER
 from trimtab.formats.loose import entries, field, number
@@ -27,7 +27,7 @@ from trimtab.install.installation import (
     list_if_served,
 )
 from trimtab.install.labels import NAME, SELECTOR
-from trimtab.install.watching import changes_in
+from trimtab.kube.changes import changes_in
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError, listing
@@ -56,10 +56,11 @@ class Removal:
 async def plan_removal(client: Client, namespace: str, *, with_crds: bool) -> Removal:
     components = await find_components(client, namespace)
     leases, successors = await _successors(client, namespace)
+    heirs = {heir for component, heir in successors.items() if component in COMPONENTS}
     live_crds = [await client.get(CRD, Key("", kind.crd_name)) for kind in SERVED_KINDS]
     crds = {Key.of(crd).name: crd for crd in live_crds if crd and is_our_crd(crd)}
-    warnings = await _warnings(client, namespace, components, has_successor=bool(successors))
-    removal = Removal([*components, *leases], [], sorted({*successors.values()}), warnings)
+    warnings = await _warnings(client, namespace, components, has_successor=bool(heirs))
+    removal = Removal([*components, *leases], [], sorted(heirs), warnings)
     if not (removal.deleted or crds):
         return removal
     for kind in SERVED_KINDS:
@@ -73,7 +74,8 @@ async def plan_removal(client: Client, namespace: str, *, with_crds: bool) -> Re
             removal.warnings.append(_crd_kept(kind.crd_name, f"{successor} needs it", "stop that"))
         elif objects:
             cause = f"it would take {listing(map(Key.of, objects), 3)} with it"
-            way = f"once uninstalled, delete each {resource.kind}, which then prunes nothing"
+            way = f"once uninstalled, delete each {resource.kind}"
+            way += ", which then prunes nothing" * kind.is_flux
             removal.warnings.append(_crd_kept(kind.crd_name, cause, way))
         else:
             removal.deleted.append(crds[kind.crd_name])
@@ -146,7 +148,7 @@ async def _pods(client: Client, namespace: str) -> list[Json]:
 
 async def _successors(client: Client, namespace: str) -> tuple[list[Json], dict[str, str]]:
     """The installation's Leases, and for each component whoever else does its work."""
-    running = await find_running(client, Outlook(namespace))
+    running = await find_running(client, Outlook(namespace, rollouts_instance=""))
     own, successors = [], {component: component for component in running}
     for lease in await client.list(LEASE, "", f"app.kubernetes.io/name={NAME}"):
         leader, is_here = Leader.of(lease), Key.of(lease).namespace == namespace
@@ -157,7 +159,7 @@ async def _successors(client: Client, namespace: str) -> tuple[list[Json], dict[
     for deployment in await find_deployments(client):
         if Key.of(deployment).namespace != namespace and number(deployment, "spec.replicas", 1):
             successors |= dict.fromkeys(
-                COMPONENTS, f"the Trimtab in {Key.of(deployment).namespace}"
+                COMPONENT_OF_GROUP.values(), f"the Trimtab in {Key.of(deployment).namespace}"
             )
     return own, successors
 

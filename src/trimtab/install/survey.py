@@ -3,15 +3,15 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
-from trimtab.api.core import CRD, POD
+from trimtab.api.core import CRD, DEPLOYMENT, POD
 from trimtab.api.leases import LEASE, Leader
 from trimtab.api.meta import Json, Key
 from trimtab.api.served import SERVED_KINDS
-from trimtab.api.upstream import DEPLOYMENT, component_of, flags_of, is_upstreams
+from trimtab.api.upstream import component_of, flags_of, is_upstreams
 from trimtab.formats.loose import number
 from trimtab.install.installation import Keeper, find_deployments, find_keeper, rivals_of
 from trimtab.install.rollout import are_simulated, pods_of
-from trimtab.install.watching import changes_in
+from trimtab.kube.changes import changes_in
 from trimtab.kube.client import Client
 from trimtab.runtime.election import LEASE_SECONDS
 from trimtab.runtime.leaders import find_leaders

@@ -4,7 +4,7 @@ import base64
 import binascii
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,8 @@ class ClusterConfig:
     exec_plugin: ExecPlugin | None = None
     act_as: str = ""
     act_as_groups: tuple[str, ...] = ()
+    # The context's, for the commands that follow kubectl in that.
+    namespace: str = ""
 
 
 def load_config(path: str | None = None, context: str | None = None) -> ClusterConfig:
@@ -64,7 +66,7 @@ def load_config(path: str | None = None, context: str | None = None) -> ClusterC
     merged = _Kubeconfig(", ".join(map(str, files)))
     for file in files:
         merged.add(yaml.load(_read(file), file=str(file)), file.absolute().parent)
-    return merged.config(*merged.select(context))
+    return replace(merged.config(*merged.select(context)), namespace=merged.namespace(context))
 
 
 def pod_namespace() -> str | None:
@@ -115,6 +117,9 @@ class _Kubeconfig:
                     self._entries[section].setdefault(str(entry["name"]), fields)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._invalid("it does not have a kubeconfig's shape") from None
+
+    def namespace(self, context: str | None) -> str:
+        return str(self._entry("contexts", context or self._current).get("namespace") or "")
 
     def select(self, context: str | None) -> tuple[Json, Json]:
         name = context or self._current

@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
 from datetime import datetime
 
-from trimtab.api.core import POD
+from trimtab.api.core import DEPLOYMENT, POD
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, labels_of
-from trimtab.api.upstream import DEPLOYMENT, label_of
+from trimtab.api.upstream import label_of
 from trimtab.formats.loose import entries, field, text
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.errors import ApiError

@@ -41,7 +41,8 @@ def is_built_in(group: str) -> bool:
 
 class Scopes:
     def __init__(self, crds: Iterable[Json] = ()) -> None:
-        self._custom = {(each.resource.group, each.resource.kind): True for each in SERVED_KINDS}
+        served = (kind.resource for kind in SERVED_KINDS)
+        self._custom = {(each.group, each.kind): each.namespaced for each in served}
         for crd in crds:
             kind = (text(crd, "spec.group"), text(crd, "spec.names.kind"))
             self._custom[kind] = text(crd, "spec.scope") != "Cluster"

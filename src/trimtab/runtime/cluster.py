@@ -30,6 +30,15 @@ class Labelled:
     ref: Ref
 
 
+@dataclass(frozen=True, slots=True)
+class InNamespace:
+    """Topic: any object of a kind changed in that namespace."""
+
+    group: str
+    kind: str
+    namespace: str
+
+
 @dataclass(slots=True)
 class _Watch:
     store: Store[Stamp]
@@ -44,7 +53,7 @@ class Cluster:
     def __init__(self, client: Client, spawn: Spawn) -> None:
         self.client = client
         self.discovery = Discovery(client)
-        # Topics: `Ref`, `Labelled` and `WatchState`.
+        # Topics: `Ref`, `Labelled`, `InNamespace` and `WatchState`.
         self.changes = DependencyIndex()
         self._spawn = spawn
         self._watches: dict[tuple[str, str], _Watch] = {}
@@ -73,6 +82,7 @@ class Cluster:
     def _start(self, resource: Resource) -> _Watch:
         def announce(key: Key, _: Stamp | None, stamp: Stamp | None) -> None:
             self.changes.notify(resource.ref(key))
+            self.changes.notify(InNamespace(resource.group, resource.kind, key.namespace))
             if stamp and stamp.wakes_users:
                 self.changes.notify(Labelled(resource.ref(key)))
 

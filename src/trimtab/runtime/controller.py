@@ -1,13 +1,9 @@
-"""The loop around a reconciler, and the rules that Flux's kinds share.
+"""The rules that Flux's kinds share: finalizer, suspension, conditions and events.
 
-A subclass says what a pass does. This says when one runs, and has the one exit that writes status.
+A subclass says what a pass does. This has the one exit that writes status.
 """
 
-import asyncio
-import time
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable
+from abc import abstractmethod
 from typing import ClassVar, Generic, TypeVar
 
 from trimtab.api.fields import decode_spec, idle_fields
@@ -18,22 +14,16 @@ from trimtab.api.meta import (
     WARNING,
     Json,
     Key,
-    Resource,
     annotations_of,
     failure_of,
     is_deleting,
     is_suspended,
-    labels_of,
 )
-from trimtab.kube.errors import ApiError
-from trimtab.kube.turns import Turns
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime import log, metrics
 from trimtab.runtime.guard import HeldFor
-from trimtab.runtime.index import Follower
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.outcome import (
-    MAX_BACKOFF_SECONDS,
     Ended,
     Failed,
     Outcome,
@@ -41,14 +31,11 @@ from trimtab.runtime.outcome import (
     Succeeded,
     stalling_as,
 )
-from trimtab.runtime.queue import WorkQueue, backoff, jittered
+from trimtab.runtime.reconciler import Reconciler
 from trimtab.runtime.work import Work
 
 Spec = TypeVar("Spec")
 
-PASSES_AT_ONCE = 16
-PATIENCE_SECONDS = 2
-MAX_PAUSE_AFTER_LOST_WRITE = 10
 MAX_WARNINGS_SHOWN = 20
 INTERNAL_ERROR = Problem(
     "internal-error",
@@ -65,24 +52,15 @@ def triggers(obj: Json, annotations: tuple[str, ...] = REQUESTS) -> tuple[object
     return (metadata["uid"], metadata.get("generation"), is_deleting(obj), requests)
 
 
-class Controller(ABC, Generic[Spec]):
-    resource: ClassVar[Resource]
+class Controller(Reconciler, Generic[Spec]):
     spec_model: type[Spec]
-    # Upstream's names for the source of events, and for the writer of status and finalizers.
-    component: ClassVar[str]
-    field_manager: ClassVar[str]
     finalizer: ClassVar[str] = FINALIZER
     # A change to an annotation that starts with one of these asks for a pass.
     requests: ClassVar[tuple[str, ...]] = REQUESTS
 
     def __init__(self, manager: Manager) -> None:
-        self.manager = manager
-        self.queue = WorkQueue[Key]()
-        self.store = manager.store(self.resource)
-        self.store.on_change.append(self._changed)
-        self._followers: dict[Key, Follower] = {}
-        self._failures = Counter[Key]()
-        # What those were failures of.
+        super().__init__(manager)
+        # What the failures in a row were failures of.
         self._tried: dict[Key, object] = {}
 
     @abstractmethod
@@ -93,13 +71,6 @@ class Controller(ABC, Generic[Spec]):
         """One pass over a deleted object. None lets it go."""
         return None
 
-    @abstractmethod
-    def forget(self, key: Key) -> None:
-        """Drop what is held in memory: the object is gone, suspended, or another shard's."""
-
-    def owns(self, obj: Json) -> bool:
-        return self.manager.shard.matches(labels_of(obj))
-
     def is_passive(self, obj: Json) -> bool:
         """The object is only data for others: it gets no finalizer and no status."""
         return False
@@ -108,66 +79,21 @@ class Controller(ABC, Generic[Spec]):
         """Correct the status of an object that has no passes."""
         return
 
-    async def run(self) -> None:
-        """Call once the store has synced. Runs until cancelled."""
-        turns = Turns(PASSES_AT_ONCE, PATIENCE_SECONDS)
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                await turns.take()
-                key = await self.queue.get()
-                tasks.create_task(self._visit(key, turns.begin()))
+    def _asks_for_pass(self, old: Json, new: Json) -> bool:
+        # `kubectl replace` drops the finalizer.
+        is_replaced = self._has_finalizer(old) and not self._has_finalizer(new)
+        return is_replaced or triggers(old, self.requests) != triggers(new, self.requests)
 
-    def _changed(self, key: Key, old: Json | None, new: Json | None) -> None:
-        if (
-            old is None
-            or new is None
-            or triggers(old, self.requests) != triggers(new, self.requests)
-            or self.owns(old) != self.owns(new)
-            # `kubectl replace` drops the finalizer.
-            or (self._has_finalizer(old) and not self._has_finalizer(new))
-        ):
-            self.queue.add(key)
-
-    async def _visit(self, key: Key, end_turn: Callable[[], None]) -> None:
-        started = time.monotonic()
-        pause: float | None = MAX_BACKOFF_SECONDS
-        with log.about(self.resource.ref(key)), log.containing_bugs():
-            try:
-                pause = await self._pass(key)
-            except ProblemError as error:
-                # The object itself could not be written, so there is nowhere else to say it.
-                raced = isinstance(error, ApiError) and (error.conflict or error.not_found)
-                (log.debug if raced else log.error)("cannot update the object", error=error)
-                pause = self._back_off(key, MAX_PAUSE_AFTER_LOST_WRITE)
-                pause = min(pause, 0.05) if raced and self._failures[key] == 1 else pause
-        self._count(key, time.monotonic() - started, pause)
-        self.queue.done(key, pause)
-        end_turn()
-
-    def _count(self, key: Key, seconds: float, pause: float | None) -> None:
-        ref, obj = self.resource.ref(key), self.store.get(key)
-        if obj is None or not self.owns(obj):
-            metrics.forget(ref)
-        else:
-            failed = not is_suspended(obj) and failure_of(obj) is not None
-            metrics.count_pass(ref, seconds, failed=failed, again=pause is not None)
+    def _count(self, obj: Json, seconds: float, *, again: bool) -> None:
+        failed = not is_suspended(obj) and failure_of(obj) is not None
+        metrics.count_pass(self.resource.ref(Key.of(obj)), seconds, failed=failed, again=again)
 
     async def _pass(self, key: Key) -> float | None:
-        """Returns the pause until the next one."""
         obj = self.store.get(key)
         if obj is None or not self.owns(obj) or (is_deleting(obj) and not self._has_finalizer(obj)):
             self._let_go(key)
             return None
-        if key not in self._followers:
-            self._followers[key] = Follower(self.manager.index, lambda _: self.queue.add(key))
-        work = Work(
-            self.manager,
-            self.store,
-            obj,
-            self._followers[key],
-            component=self.component,
-            field_manager=self.field_manager,
-        )
+        work = self._work_on(obj)
         if self.is_passive(obj):
             work.status.reset()
             await work.set_finalizer(self.finalizer, False)
@@ -253,19 +179,12 @@ class Controller(ABC, Generic[Spec]):
             return outcome.again_after or None
         return None if isinstance(outcome, Stalled) else outcome.again_after
 
-    def _back_off(self, key: Key, ceiling: float) -> float:
-        self._failures[key] += 1
-        return jittered(backoff(self._failures[key], ceiling or MAX_PAUSE_AFTER_LOST_WRITE))
-
     def _has_finalizer(self, obj: Json) -> bool:
         return self.finalizer in (obj["metadata"].get("finalizers") or ())
 
     def _let_go(self, key: Key) -> None:
-        if follower := self._followers.pop(key, None):
-            follower.keep_only()
-        del self._failures[key]
         self._tried.pop(key, None)
-        self.forget(key)
+        super()._let_go(key)
 
 
 def reason_for(problem: Problem) -> str:

@@ -1,20 +1,26 @@
 """The text of `/metrics`: the counters, and gauges that are read off the stores at each scrape."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
-from prometheus_client import REGISTRY, CollectorRegistry, disable_created_metrics, generate_latest
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Metric,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from trimtab.api.meta import READY, condition_of, is_suspended
 from trimtab.runtime.controller import Controller
+from trimtab.runtime.reconciler import Reconciler
 
 _OBJECT = ("kind", "name", "namespace")
 
 
 class Exposition(Collector):
-    def __init__(self, leading: Callable[[], Iterable[Controller[Any]] | None], lease: str) -> None:
+    def __init__(self, leading: Callable[[], Iterable[Reconciler] | None], lease: str) -> None:
         """`leading` gives None while this process does not lead."""
         self._leading = leading
         self._lease = lease
@@ -25,7 +31,7 @@ class Exposition(Collector):
     def text(self) -> bytes:
         return generate_latest(REGISTRY) + generate_latest(self._registry)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         controllers = self._leading()
         leads = _gauge("leader_election_master_status", "1 while this process leads.", "name")
         if self._lease:
@@ -40,6 +46,9 @@ class Exposition(Collector):
             kind = controller.resource.kind
             depth.add_metric([kind.lower()] * 2, controller.queue.waiting)
             active.add_metric([kind.lower()], controller.queue.running)
+            yield from controller.gauges()
+            if not isinstance(controller, Controller):
+                continue
             for key, obj in controller.store.items.items():
                 if controller.owns(obj) and not controller.is_passive(obj):
                     labels = [kind, key.name, key.namespace]

@@ -30,6 +30,9 @@ class Status:
         else:
             self._fields[name] = value
 
+    def replace(self, fields: Json) -> None:
+        self._fields = fields
+
     def reset(self) -> None:
         """Also the default `observedGeneration`, which kstatus would take for work to come."""
         self._fields = {}

@@ -5,14 +5,18 @@ from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
+from trimtab.api.core import DEPLOYMENT
 from trimtab.api.leases import LEASE, seconds_left
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Resource
+from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.api.upstream import (
-    DEPLOYMENT,
+    argos_lease,
     component_holding,
     component_named,
     component_of,
     flags_of,
+    is_argos_controller,
+    may_be_argos,
 )
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries, number, text
@@ -25,9 +29,9 @@ from trimtab.runtime import log
 RETRY_SECONDS = 2
 
 _NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
-_SUSPECTS: dict[Resource, Callable[[str], str | None]] = {
-    DEPLOYMENT: component_named,
-    LEASE: component_holding,
+_SUSPECTS: dict[Resource, Callable[[str], object]] = {
+    DEPLOYMENT: lambda name: component_named(name) or may_be_argos(name),
+    LEASE: lambda name: component_holding(name) or may_be_argos(name),
 }
 
 
@@ -39,6 +43,8 @@ class Outlook:
     shard: str = ""
     # A tenant must not stop delivery by naming a Deployment or a Lease after a controller.
     distrusts_tenants: bool = False
+    # Argo's instance ID for the Rollouts that we take. None where only Flux matters.
+    rollouts_instance: str | None = None
 
 
 @dataclass(slots=True)
@@ -98,7 +104,7 @@ class Neighbours:
         try:
             found = await _examine(self._client, self._outlook, self._suspects)
         except ProblemError as error:
-            log.error("cannot tell whether Flux is running, and will try again", error=error)
+            log.error("cannot tell whether upstream is running, and will try again", error=error)
             return RETRY_SECONDS
         async with self._examined:
             self._running = found.evidence
@@ -126,9 +132,15 @@ class Neighbours:
 async def _examine(client: Client, outlook: Outlook, suspects: dict[Resource, set[Key]]) -> _Found:
     found, homes = _Found(), {outlook.namespace, DEFAULT_NAMESPACE}
     trusted = set(homes)
+    instance, argo_homes = outlook.rollouts_instance, set[str]()
     for deployment in await _read(client, DEPLOYMENT, suspects[DEPLOYMENT]):
-        key = Key.of(deployment)
-        if (component := component_of(deployment, homes)) is None:
+        key, component = Key.of(deployment), component_of(deployment, homes)
+        if instance is not None and is_argos_controller(deployment, instance):
+            component = ARGO_ROLLOUTS
+        elif is_argos_controller(deployment, flags_of(deployment).get("instance-id", "")):
+            # Older versions hold the same Lease whatever their instance ID.
+            argo_homes.add(key.namespace)
+        if component is None:
             continue
         if outlook.distrusts_tenants and key.namespace not in trusted:
             if not await _has_cluster_rights(client, deployment):
@@ -146,6 +158,8 @@ async def _examine(client: Client, outlook: Outlook, suspects: dict[Resource, se
         key, left = Key.of(lease), seconds_left(lease)
         # Which objects a shard takes, only its Deployment tells.
         component = component_holding(key.name, with_shards=not outlook.shard)
+        if instance is not None and key.name == argos_lease(instance):
+            component = None if key.namespace in argo_homes else ARGO_ROLLOUTS
         if component and left > 0:
             found.evidence.setdefault(component, f"Lease {key}")
             found.holds_for = min(left, found.holds_for or left)

@@ -19,6 +19,7 @@ from trimtab.runtime.status import Status
 from trimtab.runtime.store import Store
 
 _WITHOUT_STATUS = {each.resource for each in SERVED_KINDS if each.status is None}
+_WITH_SUBRESOURCE = {each.resource for each in SERVED_KINDS if each.has_status_subresource}
 
 
 class Work:
@@ -114,13 +115,26 @@ class Work:
         """An event of routine, which no Alert gets."""
         self._record(reason, message, {}, warning=False)
 
-    async def save(self) -> None:
-        """Store the status as it stands, if it differs."""
-        if self._store.resource not in _WITHOUT_STATUS and (patch := self.status.patch()):
+    async def save(self, *, unless_changed: bool = False) -> None:
+        """Store the status as it stands, if it differs.
+
+        `unless_changed` is for a status that users write to as well.
+        """
+        resource = self._store.resource
+        if resource not in _WITHOUT_STATUS and (patch := self.status.patch()):
             # The UID keeps this status off a new object of the same name.
-            uid = self.obj["metadata"]["uid"]
-            await self._patch({"metadata": {"uid": uid}, "status": patch}, "status")
+            guards = ("uid", "resourceVersion") if unless_changed else ("uid",)
+            metadata = {name: self.obj["metadata"][name] for name in guards}
+            subresource = "status" if resource in _WITH_SUBRESOURCE else ""
+            await self._patch({"metadata": metadata, "status": patch}, subresource)
             self.status.stored()
+
+    async def annotate(self, annotations: Mapping[str, str]) -> None:
+        """Only the object as it was read, which `obj` then still stands for."""
+        if not annotations.items() <= annotations_of(self.obj).items():
+            version = self.obj["metadata"]["resourceVersion"]
+            metadata = {"resourceVersion": version, "annotations": annotations}
+            self.obj = await self._patch({"metadata": metadata})
 
     async def set_finalizer(self, finalizer: str, wanted: bool) -> None:
         metadata = self.obj["metadata"]
@@ -167,11 +181,12 @@ class Work:
         )
         self._manager.events.announce(event)
 
-    async def _patch(self, patch: Json, subresource: str = "") -> None:
+    async def _patch(self, patch: Json, subresource: str = "") -> Json:
         written = await self._manager.client.patch(
             self._store.resource, self.key, patch, self._field_manager, subresource=subresource
         )
         self._store.absorb(written)
+        return written
 
     async def _config(self, resource: Resource, name: str) -> Json:
         key = Key(self.key.namespace, name)

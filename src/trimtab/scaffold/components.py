@@ -9,6 +9,7 @@ from pathlib import Path
 from trimtab.api.meta import DEFAULT_NAMESPACE
 from trimtab.formats.yaml.splicing import scalar
 from trimtab.problem import Problem, ProblemError, listing, printable
+from trimtab.scaffold.builtin import refuse_switch
 from trimtab.scaffold.catalog import KNOWN, RESERVED, requirements
 from trimtab.scaffold.draft import Draft
 from trimtab.scaffold.layout import (
@@ -62,6 +63,7 @@ def add_component(
     """Returns the releases that it requires, and then its own."""
     check_component_name(name)
     order = Order(draft, environment)
+    refuse_switch(draft, name, environment, to_builtin=False)
     release = _base(draft, name, choices.given())
     overlay = environment.overlay(name)
     wiring = kustomization_in(draft, overlay) or f"{overlay}/kustomization.yaml"

@@ -8,7 +8,7 @@ import yaml
 from tests.support.components import ROOT, upstream_crds
 from tests.support.fields import fields_of
 from trimtab.api.meta import OPERATOR_GROUP
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.install.crds import crd_of
 
 # Flux Operator adds these to the CRDs of Alert and Receiver.
@@ -31,7 +31,7 @@ def root(crd):
     return crd["versions"][0]["schema"]["openAPIV3Schema"]
 
 
-kinds = pytest.mark.parametrize("kind", SERVED_KINDS, ids=lambda kind: kind.resource.kind)
+kinds = pytest.mark.parametrize("kind", FLUX_KINDS, ids=lambda kind: kind.resource.kind)
 
 
 @kinds

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.cli.kinds import parse_kind, spelling
 from trimtab.cli.main import COMMANDS, main
 from trimtab.cli.options import size
@@ -53,7 +53,7 @@ def test_sizes(text, value):
     assert size(text) == value
 
 
-@pytest.mark.parametrize("kind", SERVED_KINDS, ids=lambda kind: kind.resource.kind)
+@pytest.mark.parametrize("kind", FLUX_KINDS, ids=lambda kind: kind.resource.kind)
 def test_each_served_kind_has_every_spelling(kind):
     resource = kind.resource
     plural = " ".join(f"{word}s" for word in spelling(resource).split())

@@ -6,7 +6,7 @@ from tests.support.takeover import HOME, deployment, standing, survey_of, unit
 from trimtab.api.fields import decode_spec
 from trimtab.api.leases import Leader, Lockdown
 from trimtab.api.meta import Key
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.api.upstream import COMPONENT_OF_GROUP, COMPONENTS
 from trimtab.install.takeover.gaps import flags, objects, pods, scope, surroundings, timing
 
@@ -32,7 +32,7 @@ def leader(does=COMPONENTS, **settings):
 
 
 def test_each_served_kind_has_a_component():
-    assert {COMPONENT_OF_GROUP[each.resource.group] for each in SERVED_KINDS} == set(COMPONENTS)
+    assert {COMPONENT_OF_GROUP[each.resource.group] for each in FLUX_KINDS} == set(COMPONENTS)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ GIT = {"url": "https://example.com/a", "interval": "1h"}
 )
 def test_specs(kind, spec, expected):
     obj = unit(kind, "it", **spec)
-    model = next(each.spec for each in SERVED_KINDS if each.resource.kind == kind)
+    model = next(each.spec for each in FLUX_KINDS if each.resource.kind == kind)
     found = objects.in_spec(obj, decode_spec(obj, model))
     assert verdicts(found) == ([f"error {expected}"] if expected else [])
 

@@ -4,6 +4,8 @@ A container's termination message is never quoted: it may be the tail of its log
 """
 
 from trimtab.api.meta import READY, Json
+from trimtab.api.rollouts.holds import is_rollout
+from trimtab.api.rollouts.names import HASH_LABEL
 from trimtab.apply.health.state import Health, State, condition, group_kind
 from trimtab.formats.loose import entries, field, number, text
 from trimtab.formats.timestamp import age
@@ -129,6 +131,8 @@ def _stays_unschedulable(pod: Json) -> bool:
 
 def pod_selector(obj: Json) -> str | None:
     """The label selector of a workload's pods. None for any other kind."""
+    if is_rollout(obj):
+        return f"{HASH_LABEL}={newest}" if (newest := text(obj, "status.currentPodHash")) else None
     if group_kind(obj) not in _WORKLOADS:
         return None
     labels = field(obj, "spec.selector.matchLabels") or {}

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from trimtab.api.delivery import HealthExpressions
 from trimtab.api.meta import READY, RECONCILING, STALLED, Json, group_of
+from trimtab.api.rollouts.holds import is_rollout
 from trimtab.apply.health.kinds import BUILT_IN, assess_job
+from trimtab.apply.health.rollouts import PAUSE_MARK, assess_rollout
 from trimtab.apply.health.state import Condition, Health, State, condition, conditions, group_kind
 from trimtab.formats.cel import Expression, compile_expression
-from trimtab.formats.loose import field, text
+from trimtab.formats.loose import entries, field, text
 from trimtab.problem import Problem, ProblemError
 
 
@@ -43,6 +45,8 @@ class HealthRules:
         # As in Flux, a Job that has completed stays Current while its TTL removes it.
         if (group, kind) == ("batch", "Job"):
             return assess_job(obj)
+        if is_rollout(obj) and not text(obj, "metadata.deletionTimestamp"):
+            return assess_rollout(obj)
         return _by_common_rules(obj) or BUILT_IN.get((group, kind), _by_ready_condition)(obj)
 
 
@@ -93,8 +97,8 @@ def _by_common_rules(obj: Json) -> Health | None:
     status = obj.get("status")
     if isinstance(status, dict) and type(status.get("observedGeneration", 0)) is not int:
         return _unreadable("status.observedGeneration is not an integer")
-    if unobserved := _unobserved(obj):
-        return unobserved
+    if waiting := _behind_a_pause(obj) or _unobserved(obj):
+        return waiting
     if not _has_usual_conditions(obj):
         return _unreadable("status.conditions is not a list of conditions")
     for each in conditions(obj):
@@ -103,6 +107,15 @@ def _by_common_rules(obj: Json) -> Health | None:
             return Health(State.IN_PROGRESS, str(_complaint(obj) or each))
         if (each.type, each.status) == (STALLED, "True"):
             return Health(State.FAILED, str(each))
+    return None
+
+
+def _behind_a_pause(obj: Json) -> Health | None:
+    """A unit that waits for a paused Rollout is as good as paused for those that wait for it."""
+    for each in entries(obj, "status.conditions"):
+        is_current = each.get("observedGeneration") == field(obj, "metadata.generation")
+        if is_current and each.get("type") == RECONCILING and PAUSE_MARK in text(each, "message"):
+            return Health(State.PAUSED, each["message"])
     return None
 
 

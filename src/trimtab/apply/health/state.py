@@ -10,6 +10,8 @@ from trimtab.formats.loose import entries, text
 class State(Enum):
     CURRENT = "Current"
     IN_PROGRESS = "InProgress"
+    # It takes its time on purpose, so no timeout runs.
+    PAUSED = "Paused"
     FAILED = "Failed"
     TERMINATING = "Terminating"
     NOT_FOUND = "NotFound"

@@ -3,10 +3,20 @@
 from collections.abc import Callable, Iterable
 
 from trimtab.api.kustomizations import KustomizationSpec, is_unit, source_of
-from trimtab.api.meta import HEALTHY, READY, Json, Ref, group_of, is_ready, is_suspended
+from trimtab.api.meta import (
+    HEALTHY,
+    READY,
+    RECONCILING,
+    Json,
+    Ref,
+    group_of,
+    is_ready,
+    is_suspended,
+)
 from trimtab.apply.changes import Action, Change
 from trimtab.apply.health import Health, HealthRules, State
-from trimtab.apply.readiness import QUIET_SECONDS, Subject, has_state
+from trimtab.apply.health.rollouts import PAUSE_MARK
+from trimtab.apply.readiness import QUIET_SECONDS, Subject, are_paused, described, has_state
 from trimtab.controllers.kustomizations.ledger import Revision
 from trimtab.controllers.shared.health import HealthWait, own_subject
 from trimtab.formats.duration import format_duration
@@ -69,14 +79,14 @@ class UnitHealth(HealthWait):
         if not unhealthy:
             self._passed(work, waited)
             return None
-        if (
-            waited < QUIET_SECONDS
-            and (work.status.condition(READY) or {}).get("status") == "Unknown"
-        ):
+        was_paused = PAUSE_MARK in (work.status.condition(RECONCILING) or {}).get("message", "")
+        is_quiet = waited < QUIET_SECONDS and not (was_paused or are_paused(unhealthy))
+        if is_quiet and (work.status.condition(READY) or {}).get("status") == "Unknown":
             return Unchanged(QUIET_SECONDS - waited)
+        first = min(unhealthy, key=lambda each: has_state(each, State.PAUSED))
         message = (
             f"Running health checks for revision {revision} with a timeout of"
-            f" {format_duration(timeout)}: waiting for {unhealthy[0].ref}"
+            f" {format_duration(timeout)}: waiting for {described(first)}"
         )
         work.status.mark(HEALTHY, None, "Progressing", message)
         return Waiting(message, again_after)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cache
 
+from trimtab.api.core import JOB
 from trimtab.api.meta import (
     OPERATOR_GROUP,
     Json,
     Ref,
-    Resource,
     annotations_of,
     is_deleting,
 )
@@ -38,7 +38,6 @@ from trimtab.runtime.work import Work
 # The annotation is mostly meant for health checks, and may be too short for any request.
 MIN_APPLY_SECONDS = 30
 
-_JOB = Resource("batch", "v1", "Job", "jobs")
 _RECREATE = f"{OPERATOR_GROUP}/recreateOnFailure"
 # A RoleBinding is refused to an account that is not an administrator until its Role exists.
 _EARLY_KINDS = frozenset({("rbac.authorization.k8s.io", "Role")})
@@ -180,12 +179,12 @@ class Delivery:
         for obj in objects:
             ref = Ref.of(obj)
             asked = annotations_of(obj).get(_RECREATE) == "enabled"
-            if asked and ref.namespace and ref == _JOB.ref(ref.key):
+            if asked and ref.namespace and ref == JOB.ref(ref.key):
                 await self._delete_if_failed(ref)
 
     async def _delete_if_failed(self, ref: Ref) -> None:
         client = self._target.client
-        job = await client.get(_JOB, ref.key)
+        job = await client.get(JOB, ref.key)
         if job is None or not self._unit.owner.owns(job) or assess(job).state is not State.FAILED:
             return
         uid = job["metadata"]["uid"]
@@ -196,5 +195,5 @@ class Delivery:
 
         if not is_deleting(job):
             # Its pods go first, so that two runs never overlap.
-            await client.delete(_JOB, ref.key, uid=uid, propagation="Foreground")
-        await wait_for(self._target, _JOB, ref, obstacle)
+            await client.delete(JOB, ref.key, uid=uid, propagation="Foreground")
+        await wait_for(self._target, JOB, ref, obstacle)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from trimtab.api.meta import OPERATOR_GROUP, PENDING_CODES, Json, Ref, is_ready
 from trimtab.api.resourcesets import Step
 from trimtab.apply.health import Health, HealthRules, State
-from trimtab.apply.readiness import MAX_QUOTED
+from trimtab.apply.readiness import MAX_QUOTED, described, has_state
 from trimtab.controllers.shared.health import HealthWait
 from trimtab.formats.duration import format_duration
 from trimtab.problem import Problem
@@ -41,10 +41,13 @@ async def await_step(wait: HealthWait, step: Step, timeout: float) -> Waiting | 
     if not progress.unhealthy:
         return None
     # A child that fails may yet recover, but its cause is worth showing at once.
-    subject = min(progress.unhealthy, key=lambda each: cause_in(each.health) is None)
+    subject = min(
+        progress.unhealthy,
+        key=lambda each: (cause_in(each.health) is None, has_state(each, State.PAUSED)),
+    )
     message = (
         f"Running {name}health checks with a timeout of {format_duration(timeout)}:"
-        f" waiting for {subject.ref}"
+        f" waiting for {described(subject)}"
     )
     cause = cause_in(subject.health)
     return Waiting(str(cause.within(message)) if cause else message, progress.again_after)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trimtab.api.meta import Json
 from trimtab.apply.changes import Change
 from trimtab.apply.health import Health, State
-from trimtab.apply.readiness import Readiness, Subject, has_state
+from trimtab.apply.readiness import Readiness, Subject, are_paused, has_state
 from trimtab.formats.duration import format_duration
 from trimtab.runtime.outcome import Failed
 from trimtab.runtime.targets import Target
@@ -17,7 +17,7 @@ class Progress(NamedTuple):
     # Empty once the wait is over.
     unhealthy: list[Subject]
     waited: float
-    again_after: float = 0
+    again_after: float | None = None
 
 
 class HealthWait:
@@ -64,6 +64,9 @@ class HealthWait:
             return Progress([], waited)
         self._unhealthy_since = self._unhealthy_since or now
         poll = readiness.poll_after(unhealthy)
+        if are_paused(unhealthy):
+            self._unhealthy_since = None
+            return Progress(unhealthy, waited, poll)
         failed = any(has_state(each, State.FAILED) for each in unhealthy)
         if not failed and waited < timeout:
             return Progress(unhealthy, waited, min(timeout - waited, poll or timeout))

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from trimtab.api.core import CRD, SECRET, secret_data
+from trimtab.api.core import CRD, DEPLOYMENT, SECRET, secret_data
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.api.sources import GIT_REPOSITORY
-from trimtab.api.upstream import DEPLOYMENT
 from trimtab.fetch.git.address import Address
 from trimtab.formats.loose import text
 from trimtab.install import cluster

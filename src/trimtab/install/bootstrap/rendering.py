@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from trimtab.api.core import CONFIG_MAP, SECRET
+from trimtab.api.core import CONFIG_MAP, DEPLOYMENT, SECRET
 from trimtab.api.fields import decode_spec
 from trimtab.api.kustomizations import KUSTOMIZATION, KustomizationSpec
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.api.sources import GIT_REPOSITORY
-from trimtab.api.upstream import DEPLOYMENT
 from trimtab.fetch.contents import Contents
 from trimtab.fetch.selection import without_ignored
 from trimtab.formats.loose import scalars, text

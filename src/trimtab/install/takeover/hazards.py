@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from trimtab.api import kustomizations
+from trimtab.api.core import DEPLOYMENT
 from trimtab.api.kustomizations import KUSTOMIZATION, PRUNE_HELD
 from trimtab.api.meta import Json, Ref, condition_of, failure_of, is_deleting
-from trimtab.api.upstream import DEPLOYMENT
 from trimtab.apply.inventory import read_inventory
 from trimtab.apply.owner import labelled_owner
 from trimtab.formats.loose import field, text

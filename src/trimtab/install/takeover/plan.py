@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab.api import kustomizations
-from trimtab.api.core import CLAIM, CRD, NAMESPACE, SERVICE, SERVICE_ACCOUNT
+from trimtab.api.core import CLAIM, CRD, DEPLOYMENT, NAMESPACE, SERVICE, SERVICE_ACCOUNT
 from trimtab.api.leases import LABELS
 from trimtab.api.meta import OPERATOR_RECONCILE, Json, Key, Ref, Resource, annotations_of
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import OWNER_GROUP, RESOURCE_SET
-from trimtab.api.upstream import DEPLOYMENT, is_upstreams
+from trimtab.api.upstream import is_upstreams
 from trimtab.apply.owner import labelled_owner
 from trimtab.formats.loose import field
 from trimtab.install.takeover.record import (

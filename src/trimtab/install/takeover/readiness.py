@@ -23,7 +23,7 @@ from trimtab.api.meta import (
     is_suspended,
 )
 from trimtab.api.releases import HELM_RELEASE
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.apply.inventory import format_id, parse_id
 from trimtab.formats.loose import text
 from trimtab.install.takeover.record import MANAGER
@@ -32,7 +32,7 @@ from trimtab.install.takeover.upstream import Controller
 from trimtab.install.takeover.watched import Watched
 from trimtab.kube.client import Client
 
-RESOURCES = {(each.resource.group, each.resource.kind): each.resource for each in SERVED_KINDS}
+RESOURCES = {(each.resource.group, each.resource.kind): each.resource for each in FLUX_KINDS}
 
 # Exists while a move is unfinished. By a second run, an object may have stopped being Ready.
 _MEMO = "trimtab-takeover"

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from trimtab.api.core import CRD, SERVICE
+from trimtab.api.core import CRD, DEPLOYMENT, SERVICE
 from trimtab.api.leases import Leader
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, Resource
-from trimtab.api.served import SERVED_KINDS
-from trimtab.api.upstream import DEPLOYMENT, component_of, label_of
+from trimtab.api.served import FLUX_KINDS
+from trimtab.api.upstream import component_of, label_of
 from trimtab.install.takeover.upstream import FLUX_INSTANCE, Controller, component_for
 from trimtab.kube.client import METADATA, Client
 from trimtab.kube.errors import ApiError
@@ -58,7 +58,7 @@ async def take_survey(client: Client, namespace: str, keep: Collection[str] = ()
                 side.append(Controller(component, deployment))
             elif label_of(deployment, "name") == "trimtab" and home == namespace:
                 survey.installed.append(deployment)
-    for kind in SERVED_KINDS:
+    for kind in FLUX_KINDS:
         if (objects := await list_if_served(client, kind.resource)) is not None:
             survey.resources.append(kind.resource)
             survey.objects |= {Ref.of(obj): obj for obj in objects}

@@ -5,9 +5,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing, asynccontextmanager, suppress
 
+from trimtab.api.core import DEPLOYMENT
 from trimtab.api.leases import LEASE, Leader, seconds_left
 from trimtab.api.meta import Json, Key, Ref, Resource, version_of
-from trimtab.api.upstream import DEPLOYMENT, component_holding, component_named, label_of
+from trimtab.api.upstream import component_holding, component_named, label_of
 from trimtab.apply.changes import MAX_RACES
 from trimtab.install.takeover.record import MANAGER
 from trimtab.kube.client import Client

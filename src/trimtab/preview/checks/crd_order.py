@@ -13,6 +13,7 @@ from trimtab.preview.graph.kinds import definitions_in, is_standard, kind_of
 from trimtab.preview.graph.order import Event, order_of
 from trimtab.preview.model import HOME, Item, KustomizationUnit, Preview, ReleaseUnit, Unit
 from trimtab.preview.places import located
+from trimtab.preview.schemas.catalog import OWN_KINDS
 from trimtab.problem import Problem
 
 _COMMON_WORDS = {"com", "dev", "io", "k8s", "net", "org", "sh", "x"}
@@ -30,6 +31,8 @@ def check(preview: Preview) -> Iterator[Problem]:
             if is_standard(item.ref) or group in seen or item.is_unknown(item.ref[:2]):
                 continue
             crds = definitions.get(kind_of(item))
+            if not crds and item.ref[:2] in OWN_KINDS:
+                continue
             problem = judge.late(unit, item, crds) if crds else judge.absent(item)
             if problem and not _asks_first(item):
                 seen.add(group)

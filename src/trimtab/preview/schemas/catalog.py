@@ -125,5 +125,6 @@ def _decoded(versions: list[Json]) -> list[Schema]:
 
 @cache
 def _own_schema(group_and_kind: tuple[str, str]) -> Schema:
-    spec = msgspec.convert(schema_of(OWN_KINDS[group_and_kind].spec), Schema)
+    kind = OWN_KINDS[group_and_kind]
+    spec = msgspec.convert(schema_of(kind.spec, keeps_unknown=not kind.is_flux), Schema)
     return Schema(type="object", properties={"spec": spec})

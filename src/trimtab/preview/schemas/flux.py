@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from trimtab.api import served
 from trimtab.api.meta import OPERATOR_GROUP, Json
-from trimtab.api.served import SERVED_KINDS
 from trimtab.apply.normalize.rules import FieldPath
 
 _IMAGE = "image.toolkit.fluxcd.io"
@@ -24,7 +24,7 @@ FLUX_KINDS = {
         (each.resource.group, each.resource.kind): Versions(
             each.current_versions, each.deprecated_versions
         )
-        for each in SERVED_KINDS
+        for each in served.FLUX_KINDS
     },
     (_IMAGE, "ImagePolicy"): Versions(("v1",), _BETAS),
     (_IMAGE, "ImageRepository"): Versions(("v1",), _BETAS),

@@ -14,6 +14,7 @@ from pathlib import Path
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.controllers.releases.settings import ReleaseSettings
+from trimtab.controllers.rollouts.settings import RolloutSettings
 from trimtab.engine import Engine, Settings
 from trimtab.fetch.settings import SourceSettings
 from trimtab.install.crds import install_crds
@@ -107,6 +108,7 @@ async def _prepare_and_deliver(options: Options, folder: Path, display: Display)
         notifications=NotificationSettings(
             loopback_only=not options.allow_external, offline=options.offline
         ),
+        rollouts=RolloutSettings(loopback_only=options.offline or not options.allow_external),
         targets=TargetSettings(loopback_only=not options.allow_external),
     )
     try:

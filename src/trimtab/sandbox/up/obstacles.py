@@ -11,7 +11,10 @@ from trimtab.api.meta import Ref, failure_of
 from trimtab.api.receivers import RECEIVER
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import RESOURCE_SET
+from trimtab.api.rollouts.names import ROLLOUT
+from trimtab.api.rollouts.standing import may_mend_alone, planned_wait
 from trimtab.apply.inventory import read_inventory
+from trimtab.diagnosis import rollouts
 from trimtab.diagnosis.findings import Obstacle, is_done
 from trimtab.diagnosis.relations import Objects, is_a, is_applier, is_paused, named_sources
 from trimtab.diagnosis.unserved import is_unserved, not_served
@@ -89,7 +92,11 @@ def verdict(seen: Sighting, still_for: float, waiter: str = KUSTOMIZATION.kind) 
         failure = failure_of(live) if still_for >= MISSING_SECONDS else None
         return failure and failure.within(f"{ref} is waited for").about(str(ref))
     template = loose.field(live, "spec.template") if ref.kind != "Pod" else live
-    if ref.group not in _RUN_BY_KUBERNETES:
+    if is_a(ref, ROLLOUT) and (told := rollouts.problem_of(live)):
+        return told[0] if not may_mend_alone(told[0]) or still_for >= MISSING_SECONDS else None
+    if is_a(ref, ROLLOUT) and planned_wait(live):
+        return None
+    if ref.group not in _RUN_BY_KUBERNETES and not is_a(ref, ROLLOUT):
         return Problem(
             "operator-not-running",
             f"{ref} is waited for, and its operator cannot run in the sandbox: {seen.why}",

@@ -15,7 +15,7 @@ from trimtab.api.kustomizations import GROUP
 from trimtab.api.meta import Json, Ref, annotations_of
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.diagnosis.causes import Cause, Diagnosis
-from trimtab.diagnosis.findings import State
+from trimtab.diagnosis.findings import AWAITS_DECISION, State
 from trimtab.diagnosis.relations import (
     APPLIERS,
     Objects,
@@ -71,6 +71,9 @@ class Reporter:
         if causes:
             line = Text.assemble(("Failed", "bold red"), f": {count(len(causes), 'cause')}. ")
             self._display.say(line + f"{share} delivered.", error=True)
+            return False
+        if any(each.problem.code == AWAITS_DECISION for each in diagnosis.held):
+            self._display.say(Text.assemble(("Paused", "bold yellow"), f": {share} delivered."))
             return False
         applied = sum(len(entries(objects[ref], "status.inventory.entries")) for ref in ready)
         revision = short_revision(revision_of(objects.get(Ref.of(self._workspace.layout.source))))

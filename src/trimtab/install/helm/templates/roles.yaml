@@ -1,6 +1,7 @@
 {{/*
 No wildcard: it would cover `status`, where a tenant could claim another's artifact, and kinds of
-these groups that administer the cluster, such as FluxInstance.
+these groups that administer the cluster, such as FluxInstance. A Rollout is promoted and aborted
+through its status.
 */}}
 {{- $kinds := dict
   "source.toolkit.fluxcd.io" "buckets externalartifacts gitrepositories helmcharts helmrepositories ocirepositories"
@@ -9,6 +10,7 @@ these groups that administer the cluster, such as FluxInstance.
   "helm.toolkit.fluxcd.io" "helmreleases"
   "notification.toolkit.fluxcd.io" "alerts providers receivers"
   "fluxcd.controlplane.io" "resourcesetinputproviders resourcesets"
+  "argoproj.io" "analysisruns analysistemplates clusteranalysistemplates experiments rollouts rollouts/scale rollouts/status"
 }}
 {{- $roles := dict "view" "get list watch" "edit" "create update patch delete deletecollection" }}
 {{- range $role, $verbs := $roles }}

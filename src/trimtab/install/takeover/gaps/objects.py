@@ -10,7 +10,7 @@ from trimtab.api.delivery import KubeConfigRef
 from trimtab.api.fields import decode_spec, idle_fields
 from trimtab.api.kustomizations import Decryption
 from trimtab.api.meta import Json, Key, Ref, Resource, is_suspended
-from trimtab.api.served import SERVED_KINDS
+from trimtab.api.served import FLUX_KINDS
 from trimtab.api.unsupported import unsupported_decryption, unsupported_in, unsupported_remote
 from trimtab.install.takeover.gaps.flags import lockdowns_of
 from trimtab.install.takeover.survey import Survey
@@ -21,7 +21,7 @@ from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.sops import Keyring
 
-_SPECS = {each.resource.kind: each.spec for each in SERVED_KINDS}
+_SPECS = {each.resource.kind: each.spec for each in FLUX_KINDS}
 
 
 async def check(client: Client, survey: Survey) -> list[Problem]:

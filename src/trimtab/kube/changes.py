@@ -1,6 +1,7 @@
 """For a command that looks at a few objects, and looks again whenever one of them has changed."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 
@@ -24,7 +25,7 @@ async def changes_in(
 
     async def next_change(deadline: float) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout_at(deadline if math.isfinite(deadline) else None):
                 await changed.wait()
         changed.clear()
 

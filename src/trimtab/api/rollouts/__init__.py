@@ -1,0 +1,1 @@
+"""Argo Rollouts' API: its models, and the pure rules that controllers and commands share."""

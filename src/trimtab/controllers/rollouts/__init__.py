@@ -1,0 +1,1 @@
+"""Rollouts, AnalysisRuns and Experiments. `plan` decides, and the rest reads and writes."""

@@ -1,0 +1,1 @@
+"""What a Rollout does next, as pure functions of one `Situation`."""

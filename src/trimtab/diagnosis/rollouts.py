@@ -1,0 +1,33 @@
+"""What a Rollout's own status says is wrong, or is to be decided."""
+
+from trimtab.api.meta import Json, Ref
+from trimtab.api.rollouts.names import Phase
+from trimtab.api.rollouts.standing import awaited_decision, command, failure_in, standing_of
+from trimtab.diagnosis.attendance import QUEUE_SECONDS
+from trimtab.diagnosis.findings import AWAITS_DECISION
+from trimtab.diagnosis.scene import changed_at
+from trimtab.formats.loose import field, text
+from trimtab.formats.timestamp import age
+from trimtab.problem import Problem
+
+# The pods' own trouble says more than these.
+VAGUE = ("rollout-deadline-exceeded",)
+
+
+def problem_of(rollout: Json) -> tuple[Problem, str] | None:
+    """With the command to run next."""
+    ref, (phase, message) = Ref.of(rollout), standing_of(rollout)
+    if failure := failure_in(rollout) or (phase is Phase.PROGRESSING and Problem.parse(message)):
+        return failure.within(str(ref)).about(str(ref)), command("get", rollout)
+    if why := awaited_decision(rollout):
+        fix = f"run `{command('promote', rollout)}`, or abort it"
+        paused = Problem(AWAITS_DECISION, f"{ref} is paused: {why}", fix, str(ref))
+        return paused.as_warning(), command("get", rollout)
+    is_seen = text(rollout, "status.observedGeneration") == str(
+        field(rollout, "metadata.generation")
+    )
+    if not is_seen and age(changed_at(rollout)) >= QUEUE_SECONDS:
+        cause = f"{ref} changed over {QUEUE_SECONDS} s ago, and no controller has seen that"
+        fix = "see that Trimtab's `rollouts` controllers or Argo's run, and take its labels"
+        return Problem("object-not-handled", cause, fix, str(ref)), "trimtab check"
+    return None

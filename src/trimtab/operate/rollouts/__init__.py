@@ -1,0 +1,1 @@
+"""What an operator sees of a Rollout, and does to it."""
