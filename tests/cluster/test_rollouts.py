@@ -7,7 +7,8 @@ from tests.support.waiting import eventually
 
 def test_a_canary_by_replica_counts_follows_its_steps(space, web):
     web.start(web.canary(weight(25), PAUSE, weight(50), {"pause": {"duration": "1s"}}))
-    assert web.sizes() == {"app:1": 4}
+    # The hash that Argo Rollouts 1.9.1 gives this template.
+    assert (web.sizes(), web.status()["stableRS"]) == ({"app:1": 4}, "6f6447f575")
 
     web.update("app:2")
     paused = web.paused(1)
@@ -107,7 +108,9 @@ def test_blue_green_previews_switches_and_goes_straight_back(space, web, service
 
     assert (web.sizes(), web.selected()) == ({"app:1": 2, "app:2": 2}, ("app:2", "app:2"))
     eventually(lambda: roles() == [("app:1", "", False)] * 2 + [("app:2", "active", False)] * 2)
-    eventually(lambda: "scale-down-deadline" in web.replica_sets()["app:1"]["metadata"]["annotations"])
+    eventually(
+        lambda: "scale-down-deadline" in web.replica_sets()["app:1"]["metadata"]["annotations"]
+    )
 
     web.command("undo")
     web.healthy()
@@ -137,7 +140,10 @@ def test_an_experiment_step_gets_traffic_and_is_analysed(space, web, route_crds,
     )
     analyses = {"name": "compare", "templateName": "check", "requiredForCompletion": True}
     analyses["args"] = [{"name": "pods", "value": "{{templates.trial.podTemplateHash}}"}]
-    arms = [{"name": "base", "specRef": "stable"}, {"name": "trial", "specRef": "canary", "weight": 5}]
+    arms = [
+        {"name": "base", "specRef": "stable"},
+        {"name": "trial", "specRef": "canary", "weight": 5},
+    ]
     step = {"templates": arms, "analyses": [analyses], "scaleDownDelaySeconds": 1}
     strategy = web.by_gateway({"experiment": step}, PAUSE)
     web.start(strategy, web.route(), web.check(metric, args=[{"name": "pods"}]), replicas=1)
@@ -163,7 +169,9 @@ def test_an_invalid_spec_is_reported_and_changes_no_traffic(space, web, route_cr
     web.paused(1)
     mistakes = {
         "steps[0].setWeight is 120": {"steps": [weight(120)]},
-        "steps[0].pause.duration: '5 min' is not a duration": {"steps": [{"pause": {"duration": "5 min"}}]},
+        "steps[0].pause.duration: '5 min' is not a duration": {
+            "steps": [{"pause": {"duration": "5 min"}}]
+        },
         f"canaryService: Service/{space.name}/typo not found": {"canaryService": "typo"},
         f"AnalysisTemplate/{space.name}/check not found": {"analysis": analysis()},
         "trafficRouting.istio is not supported": {"trafficRouting": {"istio": {}}},

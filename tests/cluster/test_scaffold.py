@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.charts import chart_files, package
+from tests.support.cluster import Sandbox, trimtab
 from tests.support.programs import program
 from tests.support.registry import serve_registry
 from tests.support.releases import run_helm
@@ -115,6 +116,18 @@ def test_the_ha_profile_of_the_public_charts_is_what_it_says_and_ends_ready(char
     with Up(tmp_path, platform.root, "--once", "--offline", *mirrors) as up:
         assert up.ends() == 0, up.output
         assert "warning" not in up.output
+
+
+def test_argos_chart_takes_its_crds_over_from_trimtabs(tmp_path):
+    (tmp_path / "chart.tgz").write_bytes(real_chart("argo-rollouts", tmp_path))
+    install = ("install", "argo-rollouts", tmp_path / "chart.tgz", "--take-ownership")
+    with Sandbox(tmp_path / "sandbox") as api:
+        trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig)
+
+        run_helm(api, "default", *install, "--force-conflicts", home=tmp_path / "helm")
+
+        again = trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig).stdout
+    assert again.count("someone else installed it") == 5
 
 
 def revisions(api, name):

@@ -1,6 +1,7 @@
 """`trimtab up`, from outside. Each start costs seconds, so each test holds several cases."""
 
 import base64
+import shutil
 import signal
 import subprocess
 
@@ -316,3 +317,21 @@ def test_wrong_usage(arguments, expected):
     assert done.returncode == 2
     assert expected in done.stderr
     assert "secret" not in done.stderr
+
+
+def test_the_examples_canary_can_be_watched_and_promoted(tmp_path):
+    repo = shutil.copytree(EXAMPLE, tmp_path / "platform")
+    rollout = repo / "apps/staging/checkout.yaml"
+    with Up(tmp_path, repo, "--path", "clusters/staging", "--offline") as up:
+        where = ("checkout", "-n", "shop", "--kubeconfig", up.api().kubeconfig)
+        seen = up.says("Ready: ")
+
+        rollout.write_text(rollout.read_text().replace("6.9.0", "6.9.1").replace("5s", "1s"))
+        seen = up.says("to deliver it: run `trimtab rollout promote checkout -n shop`", seen)
+        seen = up.says("Paused: ", seen)
+
+        assert "Weight:   20\n" in trimtab("rollout", "get", *where).stdout
+        trimtab("rollout", "promote", *where)
+        up.says("Ready: ", seen)
+        assert trimtab("rollout", "status", *where).stdout == "Healthy\n"
+    assert "error[" not in up.output

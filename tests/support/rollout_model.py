@@ -176,7 +176,8 @@ class World:
         return {name: each.serving for name, each in self.sets.items()}
 
     def _pods(self):
-        return sum(max(each.replicas, len(each.pods)) for each in self.sets.values())
+        """Those asked for, and those that are reported and have yet to be deleted."""
+        return sum(max(e.replicas, min(len(e.pods), e.counted[0])) for e in self.sets.values())
 
     def _shares(self):
         """For each route, the part of its traffic that each version gets."""

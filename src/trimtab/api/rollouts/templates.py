@@ -1,5 +1,6 @@
 """A ReplicaSet's pod template: what a Rollout adds to its own, and how to see past that."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from copy import deepcopy
@@ -17,25 +18,47 @@ PARTS = ("labels", "annotations")
 
 _HASH_DIGITS = str.maketrans("0123456789", "456789bcdf")
 _GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
+_ALWAYS_WRITTEN = ("metadata", "resources")
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def hash_of(value: Any, collisions: int = 0) -> str:
-    """32-bit FNV-1a over its JSON, in letters that spell no word."""
-    data = (
-        msgspec.json.encode(value, order="deterministic").decode().translate(_GO_ESCAPES).encode()
-    )
+    """Argo's: 32-bit FNV-1a over the JSON as Go writes it, in letters that spell no word."""
+    data = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    data = data.translate(_GO_ESCAPES)
     total = 0x811C9DC5
-    for byte in data + (collisions.to_bytes(8, "little") if collisions > 0 else b""):
+    for byte in data.encode() + (collisions.to_bytes(8, "little") if collisions > 0 else b""):
         total = (total ^ byte) * 0x01000193 % 2**32
     return str(total).translate(_HASH_DIGITS)
+
+
+def fingerprint(template: Json) -> str:
+    """Of the template as it is written. Unlike its hash, this needs no API server."""
+    return hashlib.sha256(msgspec.json.encode(template, order="sorted")).hexdigest()[:16]
+
+
+def as_in_go(written: Any, stored: Any) -> Any:
+    """The fields of `written`, in the order and the spelling that the API server gives them.
+
+    That is Go's, so the hash is nearly always the one that Argo would come to.
+    """
+    if isinstance(written, list) and isinstance(stored, list):
+        return [as_in_go(*pair) for pair in zip(written, stored, strict=False)]
+    if not (isinstance(written, dict) and isinstance(stored, dict)):
+        return stored
+    return {
+        name: as_in_go(written.get(name) or {}, value)
+        for name, value in stored.items()
+        if written.get(name) is not None or name in _ALWAYS_WRITTEN
+    }
 
 
 def step_hash(spec: RolloutSpec, obj: Json) -> str:
     if not spec.strategy.canary:
         return ""
-    return hash_of(None if field(obj, "spec.strategy.canary.steps") is None else spec.steps)
+    is_absent = field(obj, "spec.strategy.canary.steps") is None
+    return hash_of(None if is_absent else msgspec.to_builtins(spec.steps, order="deterministic"))
 
 
 def labelled(template: Json, labels: dict[str, str], annotations: Json | None = None) -> Json:

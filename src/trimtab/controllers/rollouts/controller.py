@@ -37,9 +37,8 @@ REFUSED_RETRY_SECONDS = 10
 
 @dataclass(slots=True)
 class _Memory:
-    """Losing it costs a request or two."""
+    """Nothing here needs to outlive the process."""
 
-    recognised: dict[str, str] = field(default_factory=dict)
     switched: dict[str, float] = field(default_factory=dict)
     # What the last whole pass has held.
     holding: set[Ref] | None = None
@@ -107,7 +106,7 @@ class _Pass:
         self._visit = visit
         self._around = around
         self._before: Json = visit.work.obj.get("status") or {}
-        self._fleet = Fleet(visit, spec, memory.recognised)
+        self._fleet = Fleet(visit, spec)
         self._pods = Pods(visit, spec, self._fleet.by_name)
         self._slots = Slots(visit, spec, children)
         self._live, self._trial = (

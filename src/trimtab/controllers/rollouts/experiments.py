@@ -177,7 +177,7 @@ class _Pass:
     async def _make(self, arm: Arm) -> Json:
         # With its name in the hash, no Rollout's ReplicaSet or Service selects these pods.
         name = self._name_of(arm)
-        hash_ = templates.hash_of([name, arm.template])
+        hash_ = templates.hash_of([name, templates.fingerprint(arm.template)])
         wanted = new_replica_set(
             self._visit, name, hash_, arm.selector, arm.template, self._marks(arm)
         )

@@ -22,6 +22,8 @@ from trimtab.problem import Problem
 from trimtab.runtime.status import merge_patch
 
 MAX_REVISIONS_NOTED = 50
+# The template that a ReplicaSet was found to run. An abort then needs no admission webhook.
+FINGERPRINT = "trimtab/template"
 
 # Annotations that say something of the Rollout alone.
 _NOT_INHERITED = ("kubectl.kubernetes.io/", "rollout.argoproj.io/", "notified.notifications.")
@@ -87,12 +89,11 @@ async def resize(visit: Visit, replica_set: Json, size: Size, annotations: Json)
 
 
 class Fleet:
-    def __init__(self, visit: Visit, spec: RolloutSpec, recognised: dict[str, str]) -> None:
-        """`recognised` outlives the pass: the UID of the ReplicaSet that a hash was found in."""
+    def __init__(self, visit: Visit, spec: RolloutSpec) -> None:
         self.by_name: dict[str, Json] = {}
         self._visit = visit
         self._spec = spec
-        self._recognised = recognised
+        self._fingerprint = templates.fingerprint(spec.template)
 
     @property
     def failure(self) -> Json:
@@ -111,10 +112,7 @@ class Fleet:
                 each = await self._adopt(each)
             if visit.owns(each) and not is_deleting(each):
                 self.by_name[Key.of(each).name] = each
-        hash_ = templates.hash_of(
-            self._spec.template, number(visit.work.obj, "status.collisionCount")
-        )
-        new = await self._find(hash_) or await self._create(hash_)
+        new = await self._find_or_create()
         self.by_name[Key.of(new).name] = new = await self._make_newest(new)
         return Key.of(new).name
 
@@ -142,8 +140,8 @@ class Fleet:
         owners = [*entries(orphan, "metadata.ownerReferences"), visit.owner_reference()]
         return await visit.change(REPLICA_SET, orphan, {"metadata": {"ownerReferences": owners}})
 
-    async def _find(self, hash_: str) -> Json | None:
-        """Argo's hashes are not ours, and `undo` writes a template back with its defaults."""
+    async def _find_or_create(self) -> Json:
+        """By its template: `undo` writes one back with defaults, and hashes differ by version."""
         status = self._visit.work.obj.get("status")
         in_use = (text(status, "currentPodHash"), text(status, "stableRS"))
         hashed = [each for each in self.by_name.values() if HASH_LABEL in labels_of(each)]
@@ -151,17 +149,16 @@ class Fleet:
             key=lambda e: (labels_of(e)[HASH_LABEL] in in_use, revision_of(e)), reverse=True
         )
         for each in hashed:
-            if hash_ == labels_of(each)[HASH_LABEL] or each["metadata"][
-                "uid"
-            ] == self._recognised.get(hash_):
+            if annotations_of(each).get(FINGERPRINT) == self._fingerprint:
                 return each
-        draft = self._draft(hash_, "")
+        draft = self._draft("draft", "")
         draft["metadata"]["generateName"] = f"{draft['metadata'].pop('name')[:200]}-"
-        defaulted = (await self._submit(draft, dry_run=True))["spec"]["template"]
-        found = next((each for each in hashed if templates.is_same(defaulted, each)), None)
-        self._recognised.clear()
-        self._recognised.update({hash_: found["metadata"]["uid"]} if found else {})
-        return found
+        stored = (await self._submit(draft, dry_run=True))["spec"]["template"]
+        if found := next((each for each in hashed if templates.is_same(stored, each)), None):
+            return found
+        del stored["metadata"]["labels"][HASH_LABEL]
+        in_go = templates.as_in_go(self._spec.template, stored)
+        return await self._create(templates.hash_of(in_go, number(status, "collisionCount")))
 
     def _draft(self, hash_: str, stable: str) -> Json:
         visit, spec = self._visit, self._spec
@@ -169,6 +166,7 @@ class Fleet:
         own = annotations_of(visit.work.obj).items()
         annotations = {key: value for key, value in own if not key.startswith(_NOT_INHERITED)}
         annotations[REVISION] = str(max(map(revision_of, self.by_name.values()), default=0) + 1)
+        annotations[FINGERPRINT] = self._fingerprint
         template = templates.with_anti_affinity(spec.template, spec, stable, visit.namespace)
         name = f"{visit.work.key.name}-{hash_}"
         draft = new_replica_set(visit, name, hash_, spec.selector, template, annotations)
@@ -197,13 +195,14 @@ class Fleet:
     async def _make_newest(self, new: Json) -> Json:
         """One that is gone back to gets the next revision, and what the spec asks for now."""
         visit, spec, patch = self._visit, self._spec, dict[str, Json]()
+        noted: Json = {FINGERPRINT: self._fingerprint}
         rest = (each for each in self.by_name.values() if Key.of(each) != Key.of(new))
         if (revision := revision_of(new)) <= (highest := max(map(revision_of, rest), default=0)):
-            noted = [str(each) for each in (*earlier_revisions(new), revision) if each]
-            history = ",".join(noted[:1] + noted[1:][-MAX_REVISIONS_NOTED:]) or None
-            patch["metadata"] = {
-                "annotations": {REVISION: str(highest + 1), REVISION_HISTORY: history}
-            }
+            past = [str(each) for each in (*earlier_revisions(new), revision) if each]
+            history = ",".join(past[:1] + past[1:][-MAX_REVISIONS_NOTED:]) or None
+            noted |= {REVISION: str(highest + 1), REVISION_HISTORY: history}
+        if not noted.items() <= annotations_of(new).items():
+            patch["metadata"] = {"annotations": noted}
         if number(new, "spec.minReadySeconds") != spec.min_ready_seconds:
             patch["spec"] = {"minReadySeconds": spec.min_ready_seconds}
         stable, template = text(visit.work.obj, "status.stableRS"), new["spec"]["template"]

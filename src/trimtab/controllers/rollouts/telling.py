@@ -36,9 +36,10 @@ def tell_course(visit: Visit, now: Situation, before: Json, after: Json) -> None
     if course.stable != was.stable:
         message = f"Rollout completed update to revision {revision} ({course.stable})"
         tell(visit, "RolloutCompleted", message)
+    is_on_course = course.current == was.current and not course.aborted
     if course.pauses and not was.pauses:
         tell(visit, "RolloutPaused", f"Rollout is paused ({min(course.pauses)})")
-    elif before.get("controllerPause") and not (after.get("controllerPause") or course.aborted):
+    elif before.get("controllerPause") and not after.get("controllerPause") and is_on_course:
         tell(visit, "RolloutResumed", "Rollout is resumed")
     old, new = (number(each, "canary.weights.canary.weight") for each in (before, after))
     if old != new:

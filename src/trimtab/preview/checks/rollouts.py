@@ -51,6 +51,10 @@ class _Judge:
         obj = item.obj | {"metadata": item.obj["metadata"] | {"namespace": item.ref.namespace}}
         spec = decode_spec(obj, RolloutSpec)
         yield from (each for each in faults_in(obj, spec) if self._is_known(each))
+        has_route = spec.routing and any(spec.routing.targets())
+        if has_route and not (spec.live_service and spec.trial_service):
+            # No route could fit.
+            return
         if lender := references.lender_of(obj):
             ref = lender[0].ref(lender[1])
             if (workload := self._find(ref)) is None:

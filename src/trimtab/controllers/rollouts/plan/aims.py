@@ -39,7 +39,8 @@ def unrouted_pods(now: Situation) -> tuple[int, int]:
 
 def routed_weight(now: Situation) -> int:
     """As planned, but none for a canary that has no pod to be reached at."""
-    if now.course.aborted and is_dynamic(now):
+    is_away = now.trial is not None and now.trial.hash not in ("", now.course.stable)
+    if now.course.aborted and is_dynamic(now) and is_away:
         # Back through the earlier weights, so that there are never twice the pods.
         weights = (each.set_weight or 0 for each in now.spec.steps)
         return max((each for each in weights if each < now.highest_weight), default=0)

@@ -94,7 +94,9 @@ def test_no_history_breaks_a_rule_and_each_can_still_end_well(strategy):
             live_through(world, dice)
             end_well(world)
         except AssertionError as failure:
-            failure.add_note(f"seed {seed}: {world.fields}, {world.sets}, {world.pins}, {world.weights}")
+            failure.add_note(
+                f"seed {seed}: {world.fields}, {world.sets}, {world.pins}, {world.weights}"
+            )
             raise
 
 
