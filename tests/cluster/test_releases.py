@@ -287,6 +287,30 @@ def test_nothing_is_deleted_that_is_anothers_by_now(space, releases):
     )
 
 
+def test_a_strict_release_replaces_a_crd_that_trimtab_has_installed(space, releases):
+    group = f"{space.name}.example.com"
+    version = {"name": "v1", "served": True, "storage": True}
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"things.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": "Thing", "plural": "things"},
+            "versions": [version | {"schema": {"openAPIV3Schema": {"type": "object"}}}],
+        },
+    }
+    labels = {"app.kubernetes.io/managed-by": "trimtab"}
+    space.api.apply(crd | {"metadata": crd["metadata"] | {"labels": labels}})
+
+    releases.deliver(objects=[crd], install={"disableTakeOwnership": True})
+
+    live = space.api.get("CustomResourceDefinition", f"things.{group}")
+    assert live["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm"
+    releases.remove()
+
+
 def test_drift_is_reported_or_repaired_without_a_revision(space, releases):
     exempt = space.config_map(
         "exempt", labels={"helm.toolkit.fluxcd.io/driftDetection": "disabled"}

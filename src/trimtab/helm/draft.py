@@ -18,7 +18,7 @@ from trimtab.formats.chart import Chart
 from trimtab.formats.values import merge
 from trimtab.helm.crds import apply_crds
 from trimtab.helm.hooks import hook_objects, hooks_for
-from trimtab.helm.ownership import release_named_by
+from trimtab.helm.ownership import is_stand_in, release_named_by
 from trimtab.helm.record import Hook, Info, Record, State, now
 from trimtab.helm.release import Release, inventory_of
 from trimtab.helm.storage import Head, Revision, in_effect
@@ -145,7 +145,7 @@ async def _check_ownership(release: Release, objects: list[Json]) -> None:
         ref = Ref.of(obj)
         resource = await target.cluster.discovery.find(obj["apiVersion"], ref.kind)
         live = resource and await target.client.get(resource, ref.key)
-        if live and (owner := release_named_by(live)) != release.key:
+        if live and (owner := release_named_by(live)) != release.key and not is_stand_in(live):
             whose = f"the Helm release '{owner}'" if owner else "no Helm release"
             problem = Problem(
                 "object-not-ours",

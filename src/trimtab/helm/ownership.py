@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from trimtab.api.core import CRD
 from trimtab.api.meta import Json, Key, Ref, annotations_of, labels_of
 from trimtab.apply.fields import Takeover, applied_fields
 from trimtab.apply.owner import Owner, labelled_owner
@@ -26,6 +27,11 @@ def release_named_by(live: Json) -> Key | None:
     annotations = annotations_of(live)
     name = annotations.get(RELEASE_NAME)
     return Key(annotations.get(RELEASE_NAMESPACE, ""), name) if name else None
+
+
+def is_stand_in(live: Json) -> bool:
+    """A CRD that `trimtab install` made for want of upstream's, whose chart may replace it."""
+    return Ref.of(live).kind == CRD.kind and labels_of(live).get(MANAGED_BY) == "trimtab"
 
 
 def is_kept(obj: Json) -> bool:
@@ -57,7 +63,7 @@ class HookOwner(Owner):
         return False
 
     def never_deletes(self, live: Json) -> bool:
-        return Ref.of(live).kind == "CustomResourceDefinition"
+        return Ref.of(live).kind == CRD.kind
 
 
 @dataclass(frozen=True, slots=True)
