@@ -3,7 +3,7 @@
 import os
 import random
 
-from tests.support.rollouts import HASH, PAUSE, weight
+from tests.support.rollouts import HASH, PAUSE, analysis, web_metric, weight
 from tests.support.space import condition
 from tests.support.waiting import eventually
 
@@ -89,11 +89,11 @@ def test_a_name_that_is_taken_is_left_alone(space, web):
 
 
 def test_a_borrowed_template_is_followed_and_its_deployment_stays_scaled_down(space, web):
-    def commit(image):
+    def commit(image, scale_down="progressively"):
         rollout = web.rollout(web.canary(weight(50), PAUSE), replicas=2)
         del rollout["spec"]["template"], rollout["spec"]["selector"]
         lender = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-        rollout["spec"]["workloadRef"] = lender | {"scaleDown": "progressively"}
+        rollout["spec"]["workloadRef"] = lender | {"scaleDown": scale_down}
         space.push({"app/web.yaml": [space.deployment("web", replicas=2, image=image), rollout]})
 
     commit("app:1")
@@ -110,6 +110,33 @@ def test_a_borrowed_template_is_followed_and_its_deployment_stays_scaled_down(sp
     assert space.get("Kustomization", "app")["status"]["lastAppliedRevision"] == first
     web.promote()
     space.ready("app")
+
+    commit("app:2", "never")
+    space.wait("Deployment", "web", lambda obj: obj["spec"]["replicas"] == 2)
+
+
+def test_a_write_that_stays_refused_hides_no_missed_deadline(space, web):
+    web.start(
+        web.canary(weight(50), {"analysis": analysis()}),
+        web.check(web_metric("http://127.0.0.1:1")),
+        progressDeadlineSeconds=2,
+    )
+    hard = {"count/analysisruns.argoproj.io": "0"}
+    web.apply(space.manifest("ResourceQuota", "none", spec={"hard": hard}))
+    space.api.patch(
+        "ResourceQuota",
+        "none",
+        space.name,
+        {"status": {"hard": hard, "used": hard}},
+        subresource="status",
+    )
+
+    web.update("app:2")
+
+    web.degraded("ProgressDeadlineExceeded")
+    live = space.get("Rollout", "web")
+    assert "exceeded quota" in condition(live, "ReplicaFailure")["message"]
+    assert live["status"]["currentStepIndex"] == 1
 
 
 def test_pods_that_a_quota_refuses_are_reported(space, web):

@@ -201,8 +201,11 @@ class World:
                 if name != self.status.get("stableRS"):
                     # The user has said how many pods are enough.
                     needed = min(needed, *filter(None, chosen), needed)
+                is_way_back = spec.strategy.blue_green and self.status.get("abort")
                 if share > old.get(name, 0):
-                    assert has >= needed, f"traffic moved to {name}, which has too few pods"
+                    assert has >= needed - (leeway(spec)[1] if is_way_back else 0), (
+                        f"traffic moved to {name}, which has too few pods"
+                    )
                 if has < serving[name]:
                     assert has >= needed, f"{name} lost pods that its traffic needs"
 

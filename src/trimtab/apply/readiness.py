@@ -141,11 +141,7 @@ class Readiness:
             subject.ref = ref._replace(namespace="")
         try:
             self._judge(subject, live := await self._target.client.get(subject.resource, ref.key))
-            if (
-                live
-                and has_state(subject, State.CURRENT)
-                and await lags_its_workload(self._target.client, live)
-            ):
+            if live and await lags_its_workload(self._target.client, live):
                 subject.health = Health(
                     State.IN_PROGRESS, "it has yet to see its workload's change"
                 )

@@ -2,7 +2,13 @@
 
 from trimtab.api.meta import Json, Ref
 from trimtab.api.rollouts.names import Phase
-from trimtab.api.rollouts.standing import awaited_decision, command, failure_in, standing_of
+from trimtab.api.rollouts.standing import (
+    awaited_decision,
+    command,
+    failure_in,
+    standing_of,
+    step_of,
+)
 from trimtab.diagnosis.attendance import QUEUE_SECONDS
 from trimtab.diagnosis.findings import AWAITS_DECISION
 from trimtab.diagnosis.scene import changed_at
@@ -21,6 +27,8 @@ def problem_of(rollout: Json) -> tuple[Problem, str] | None:
         return failure.within(str(ref)).about(str(ref)), command("get", rollout)
     if why := awaited_decision(rollout):
         fix = f"run `{command('promote', rollout)}`, or abort it"
+        if "inconclusive" in why and not field(step_of(rollout), "analysis"):
+            fix = f"run `{command('promote', rollout)}` to measure again, add --full, or abort it"
         paused = Problem(AWAITS_DECISION, f"{ref} is paused: {why}", fix, str(ref))
         return paused.as_warning(), command("get", rollout)
     is_seen = text(rollout, "status.observedGeneration") == str(

@@ -7,10 +7,12 @@ from tests.support.rollout_model import World
 from tests.support.rollouts import PAUSE, analysis, weight
 from trimtab.api.rollouts import templates
 from trimtab.api.rollouts.analysis import Metric
+from trimtab.api.rollouts.backends import added_rules
 from trimtab.api.rollouts.counts import leeway, split
-from trimtab.api.rollouts.names import Verdict
+from trimtab.api.rollouts.names import HASH_LABEL, Verdict
 from trimtab.api.rollouts.rollout import RolloutSpec
 from trimtab.controllers.rollouts.analysis import judging
+from trimtab.controllers.rollouts.leftovers import still_holds
 
 ROUTED = {"trafficRouting": {"nginx": {}}, "stableService": "a", "canaryService": "b"}
 
@@ -243,3 +245,52 @@ def test_an_active_service_that_has_lost_its_hash_goes_back_to_stable_and_promot
     world.settle()
 
     assert (world.pins[0].hash, world.status["phase"]) == ("v0", "Paused")
+
+
+def test_an_abort_that_stable_cannot_carry_says_so():
+    world = started({"canary": {"steps": [weight(20), PAUSE], **ROUTED}}, replicas=4)
+    world.fail_pod("v0")
+    world.sets["v0"].sync()
+    world.tell(abort=True)
+    for _ in range(3):
+        world.reconcile()
+
+    assert world.status["message"].endswith("enough stable pods: 3 of 4 are available")
+    world.settle()
+    assert world.status["message"] == "RolloutAborted: Rollout aborted update to revision 2"
+
+
+def test_blue_green_switches_back_with_a_stable_pod_down():
+    world = started({"blueGreen": {"activeService": "a", "postPromotionAnalysis": analysis()}})
+    assert world.pins[0].hash == "v1"
+    world.fail_pod("v0")
+    world.sets["v0"].sync()
+    world.judge(Verdict.FAILED)
+    for _ in range(3):
+        world.reconcile()
+
+    assert world.pins[0].hash == "v0"
+
+
+def test_a_users_own_rules_are_not_taken_for_ours():
+    term = {"labelSelector": {"matchExpressions": [{"key": HASH_LABEL, "operator": "Exists"}]}}
+    rules = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+    template = {"spec": {"affinity": {"podAntiAffinity": rules}}}
+    preview = {"matches": [{"path": {"value": "/preview"}}], "backendRefs": [{"name": "b"}]}
+
+    assert templates.with_anti_affinity(template, None, "", "") == template
+    assert added_rules({"kind": "HTTPRoute", "spec": {"rules": [preview]}}, "b", ("trial",)) == []
+
+
+def test_services_stay_pinned_under_a_spec_that_only_argo_can_run():
+    pods = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{}]}}
+    strategy = {"canary": {"pingPong": {"pingService": "ping", "pongService": "pong"}}}
+    rollout = {
+        "metadata": {"name": "web", "generation": 1},
+        "spec": {"selector": {"matchLabels": {"a": "b"}}, "template": pods, "strategy": strategy},
+        "status": {"observedGeneration": "1"},
+    }
+
+    assert still_holds(
+        rollout, {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "ping"}}
+    )

@@ -85,6 +85,7 @@ async def test_a_good_rollout_has_no_problem(tmp_path):
         ("{name: host, value: web}", "{name: hots, value: web}", 19, "args.host was not resolved"),
         ("{{args.host}}", "{{args.port}}", 19, "failed to resolve {{args.port}}"),
         ("      count: 3\n", "", 19, "it runs indefinitely"),
+        ('{{args.host}}/"', '{{args.host}}/", jsonPath: $.ok', 19, "it is not in braces"),
         ("result.ok", "result.ok = true", 19, "is not an expression"),
         (
             "{matchLabels: {app: web}}",
@@ -105,6 +106,8 @@ async def test_a_mistake_is_an_error_at_its_line(tmp_path, old, new, line, told)
 @pytest.mark.parametrize(
     ("old", "new", "code"),
     [
+        ("result.ok", "type(result) == 'map'", "rollout-unsupported"),
+        ("\n        nginx: {stableIngress: front}", " {}", "field-idle"),
         (
             "nginx: {stableIngress: front}",
             "istio: {virtualService: {name: a}}",

@@ -59,6 +59,7 @@ def added_rules(route: Json, canary: str, names: tuple[str, ...]) -> list[Json]:
         rule
         for rule in shape.rules_of(route)
         if 0 < len(shape.to(canary, rule)) == len(rule[shape.backends])
+        if "name" in rule or all(each.get("headers") for each in entries(rule, "matches") or [{}])
     ]
     return [
         rule

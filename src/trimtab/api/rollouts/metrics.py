@@ -18,6 +18,7 @@ from trimtab.api.rollouts.analysis import (
 )
 from trimtab.formats.duration import parse_duration
 from trimtab.formats.expr import compile_expression
+from trimtab.formats.jsonpath import find_all
 from trimtab.formats.regex import compile_regex
 from trimtab.problem import Problem, ProblemError, listing
 
@@ -146,7 +147,8 @@ def _faults(metric: Metric, must_end: bool) -> Iterator[tuple[str, str]]:
     for condition in (metric.success_condition, metric.failure_condition):
         if condition and UNKNOWN not in condition:
             compile_expression(condition)
-    if UNKNOWN in f"{msgspec.structs.replace(metric, provider=None)!r}":
+    limits = (metric.count, metric.failure_limit, metric.inconclusive_limit)
+    if UNKNOWN in str((*limits, metric.consecutive_error_limit, metric.consecutive_success_limit)):
         return
     count, failures, inconclusive, errors, successes = Limits.of(metric)
     if min(inconclusive, errors, successes, failures + 1, count) < 0:
@@ -172,6 +174,12 @@ def _check_provider(metric: Metric) -> None:
     if chosen[0] not in PROVIDERS:
         fix = f"use one of {listing(PROVIDERS)}, or leave Rollouts to Argo's controller"
         raise ProblemError(Problem("rollout-unsupported", f"{chosen[0]} is not supported", fix))
+    if (web := metric.provider.web) and web.json_path and UNKNOWN not in web.json_path:
+        find_all(web.json_path, None)
+    if prometheus and (span := prometheus.range_query) and UNKNOWN not in str(span):
+        parse_duration(span.step)
+        compile_expression(span.start)
+        compile_expression(span.end)
 
 
 def _invalid(cause: str, fix: str) -> ProblemError:

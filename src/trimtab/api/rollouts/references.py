@@ -199,10 +199,10 @@ def _unless_open(argument: Argument) -> Argument:
 
 
 def _stray_label(service: Json, spec: RolloutSpec) -> str:
-    worn = [field(spec.template, "metadata.labels") or {}]
-    worn += (each.labels for each in spec.role_metadata if each)
+    """An ephemeral label does not count, since it changes while the pods have traffic."""
+    worn = field(spec.template, "metadata.labels") or {}
     selector = field(service, "spec.selector")
     for key, value in selector.items() if isinstance(selector, dict) else ():
-        if key != HASH_LABEL and all(each.get(key) != value for each in worn):
+        if key != HASH_LABEL and worn.get(key) != value:
             return f"{key}={value}"
     return ""

@@ -158,6 +158,11 @@ class RolloutSpec(Model, kw_only=True, frozen=True):
         return ((path, name) for path, name in zip(paths, names, strict=True) if name)
 
     @property
+    def scales_lender_down(self) -> bool:
+        lender = self.workload_ref
+        return lender is not None and lender.scale_down in ("onsuccess", "progressively")
+
+    @property
     def role_metadata(self) -> tuple[Metadata | None, Metadata | None]:
         """What the stable pods wear, and what the new ones do until they are stable."""
         if canary := self.strategy.canary:

@@ -1,6 +1,7 @@
 """How a Rollout stands, read from its status, be that ours or Argo's."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from trimtab.api.meta import Json, Key, condition_of
@@ -23,6 +24,8 @@ RUN_SLOTS = {
     "PrePromotion": ("blueGreen", "prePromotionAnalysisRunStatus"),
     "PostPromotion": ("blueGreen", "postPromotionAnalysisRunStatus"),
 }
+# Follows an abort's message.
+STILL_EXPOSED = "; it keeps some traffic until there are enough stable pods"
 
 
 class Standing(NamedTuple):
@@ -64,12 +67,14 @@ def failure_in(rollout: Json) -> Problem | None:
     if text(progress, "reason") == DEADLINE_EXCEEDED:
         return Problem("rollout-deadline-exceeded", message.removesuffix("."), look)
     fix = f"deliver a mended version, or run `{command('retry', rollout)}`"
-    return Problem.parse(message) or Problem("rollout-aborted", message, fix)
+    problem = Problem.parse(message) or Problem("rollout-aborted", message, fix)
+    exposure = "".join(text(rollout, "status.message").partition(STILL_EXPOSED)[1:])
+    return replace(problem, message=problem.message + exposure)
 
 
 def may_mend_alone(failure: Problem) -> bool:
-    """What it names may be applied a moment after it."""
-    return failure.code in (MISSING, MISMATCH)
+    """What it names may be applied, or mended, a moment after it."""
+    return failure.code in (MISSING, MISMATCH, "analysis-invalid", "condition-invalid")
 
 
 def step_of(rollout: Json) -> Json:

@@ -135,7 +135,7 @@ def with_anti_affinity(template: Json, spec: RolloutSpec | None, stable: str, ho
 
 def _is_ours(rule: Json) -> bool:
     requirements = entries(rule.get("podAffinityTerm", rule), "labelSelector.matchExpressions")
-    return any(each.get("key") == HASH_LABEL for each in requirements)
+    return [(e.get("key"), e.get("operator")) for e in requirements] == [(HASH_LABEL, "In")]
 
 
 def _put(parent: Json, name: str, value: Any) -> None:

@@ -152,7 +152,10 @@ def _of_routing(obj: Json, canary: Canary, routing: TrafficRouting) -> Iterator[
     targets = list(routing.targets())
     if not targets:
         fix = f"name one under {_ROUTERS}, or remove trafficRouting"
-        yield fault(ROUTING_PATH, "names no route or Ingress", fix)
+        if field(obj, "spec.strategy.canary.trafficRouting"):
+            yield fault(ROUTING_PATH, "names no route or Ingress", fix)
+        else:
+            yield _idle(ROUTING_PATH, "it names no router, so no weight moves any traffic", fix)
     if not (canary.stable_service and canary.canary_service):
         yield fault(ROUTING_PATH, "needs a stableService and a canaryService", "name both")
     if routing.nginx and routing.nginx.stable_ingress and routing.nginx.stable_ingresses:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from prometheus_client import Metric
 
 from trimtab.api.core import SERVICE
-from trimtab.api.meta import Json, Key, Ref
+from trimtab.api.meta import Json, Key, Ref, condition_of
 from trimtab.api.rollouts import templates
 from trimtab.api.rollouts.names import REVISION, ROLLOUT, WORKLOAD_GENERATION
 from trimtab.controllers.rollouts import gauges, workloads
@@ -50,7 +50,7 @@ class RolloutController(ArgoController):
     def __init__(self, manager: Manager, settings: RolloutSettings, children: Children) -> None:
         super().__init__(manager, settings)
         self._children = children
-        self._sweeper = Sweeper(manager)
+        self._sweeper = Sweeper(manager, self.owns)
         self._memory: defaultdict[Key, _Memory] = defaultdict(_Memory)
 
     async def run(self) -> None:
@@ -76,14 +76,11 @@ class RolloutController(ArgoController):
         except NameTaken:
             status = before | {"collisionCount": number(before, "collisionCount") + 1}
         except ProblemError as error:
-            if isinstance(error, ApiError) and (error.transient or error.not_found):
-                raise
-            status = report.obstructed(before, generation, error.problem, visit.now)
-            visit.wake_at(visit.now + REFUSED_RETRY_SECONDS)
-            if status["message"] != before.get("message"):
-                tell(visit, "ReconciliationError", status["message"], warning=True)
+            status = _obstructed(visit, before, error)
         else:
-            holding = {*around.objects, *([Ref.of(around.workload)] if around.workload else ())}
+            holding = set(around.objects)
+            if around.workload and around.spec.scales_lender_down:
+                holding.add(Ref.of(around.workload))
             is_new_spec = text(before, "observedGeneration") not in ("", str(generation))
             if (memory.holding - holding) if memory.holding is not None else is_new_spec:
                 self._sweep(visit.work.key, memory.holding or ())
@@ -96,6 +93,16 @@ class RolloutController(ArgoController):
     def _sweep(self, key: Key, held: Iterable[Ref]) -> None:
         for namespace in {key.namespace, *(each.namespace for each in held)}:
             self._sweeper.queue.add(namespace)
+
+
+def _obstructed(visit: Visit, status: Json, error: ProblemError) -> Json:
+    if isinstance(error, ApiError) and (error.transient or error.not_found):
+        raise error
+    obj = visit.work.obj
+    visit.wake_at(visit.now + REFUSED_RETRY_SECONDS)
+    if text(condition_of(obj, "ReplicaFailure"), "message") != str(error.problem):
+        tell(visit, "ReconciliationError", str(error.problem), warning=True)
+    return report.obstructed(status, obj["metadata"]["generation"], error.problem, visit.now)
 
 
 class _Pass:
@@ -131,16 +138,20 @@ class _Pass:
             "observedGeneration": str(visit.work.obj["metadata"]["generation"]),
             "workloadObservedGeneration": lent,
         }
-        if move.steering:
-            now = await self._carry_out(now, move)
-        # A new template replaces every pod anyway.
-        if self._pods.is_restarting and (
-            now.course.current != now.new.hash or await self._restart(now, move)
-        ):
-            extras["restartedAt"] = spec.restart_at or ""
-
-        status = next_status(now, move, step_hash, before, extras)
-        status = report.with_notes(status, self._around.warnings, self._fleet.failure, now.now)
+        try:
+            if move.steering:
+                now = await self._carry_out(now, move)
+            # A new template replaces every pod anyway.
+            if self._pods.is_restarting and (
+                now.course.current != now.new.hash or await self._restart(now, move)
+            ):
+                extras["restartedAt"] = spec.restart_at or ""
+        except ProblemError as error:
+            status = next_status(now, move.refused(), step_hash, before, extras)
+            status = _obstructed(visit, status, error)
+        else:
+            status = next_status(now, move, step_hash, before, extras)
+            status = report.with_notes(status, self._around.warnings, self._fleet.failure, now.now)
         visit.work.status.replace(status)
         await visit.work.save(unless_changed=True)
         tell_course(visit, now, before, status)

@@ -5,6 +5,7 @@ own marks: once at the start, and again when a Rollout goes or names others.
 """
 
 import asyncio
+from collections.abc import Callable
 from copy import deepcopy
 
 from trimtab.api.core import DEPLOYMENT, INGRESS, SERVICE
@@ -25,11 +26,12 @@ from trimtab.api.rollouts.names import HASH_LABEL, INVALID_SPEC, MANAGED_BY, ROL
 from trimtab.api.rollouts.references import lender_of, route_ref
 from trimtab.api.rollouts.rollout import RolloutSpec
 from trimtab.api.rollouts.routing import APISIX_ROUTE, GATEWAY_ROUTES
+from trimtab.api.rollouts.validity import faults_in
 from trimtab.controllers.rollouts.routers.base import set_weights
 from trimtab.controllers.rollouts.routers.gateway import strip
 from trimtab.controllers.rollouts.routers.nginx import canary_name
 from trimtab.controllers.rollouts.visit import FIELD_MANAGER
-from trimtab.formats.loose import text
+from trimtab.formats.loose import entries, field, text
 from trimtab.kube.client import METADATA_LIST
 from trimtab.kube.errors import ApiError
 from trimtab.problem import ProblemError
@@ -50,9 +52,12 @@ def still_holds(rollout: Json, obj: Json) -> bool:
     if not is_seen or condition_of(rollout, INVALID_SPEC):
         return True
     try:
-        return _names(rollout, decode_spec(rollout, RolloutSpec), obj)
+        spec = decode_spec(rollout, RolloutSpec)
     except ProblemError:
         return True
+    # Argo may have stored that status, for a spec that is beyond us.
+    is_refused = any(each.problem.severity == "error" for each in faults_in(rollout, spec))
+    return is_refused or _names(rollout, spec, obj)
 
 
 def _names(rollout: Json, spec: RolloutSpec, obj: Json) -> bool:
@@ -60,7 +65,7 @@ def _names(rollout: Json, spec: RolloutSpec, obj: Json) -> bool:
     if ref.kind == SERVICE.kind:
         return any(name == ref.name for _, name in spec.services())
     if ref.kind == DEPLOYMENT.kind:
-        return lender_of(rollout) == (DEPLOYMENT, ref.key)
+        return spec.scales_lender_down and lender_of(rollout) == (DEPLOYMENT, ref.key)
     for target in spec.routing.targets() if spec.routing else ():
         named = route_ref(target, home.namespace)
         if named[:3] != ref[:3]:
@@ -80,8 +85,9 @@ def _is_made_by(rollout: Key, obj: Json) -> bool:
 
 
 class Sweeper:
-    def __init__(self, manager: Manager) -> None:
+    def __init__(self, manager: Manager, is_ours: Callable[[Json], bool]) -> None:
         self._manager = manager
+        self._is_ours = is_ours
         self._client = manager.client
         # Of namespaces.
         self.queue = WorkQueue[str]()
@@ -119,7 +125,7 @@ class Sweeper:
         try:
             for holder in holders:
                 rollout = await self._client.get(ROLLOUT, holder)
-                if not (rollout and still_holds(rollout, obj)):
+                if rollout is None or (self._is_ours(rollout) and not still_holds(rollout, obj)):
                     await self._release(resource, obj, holder, rollout)
         except ProblemError as error:
             log.error(f"cannot let go of {resource.ref(key)}", error=error)
@@ -136,10 +142,21 @@ class Sweeper:
                 await self._client.delete(resource, key, uid=seen["metadata"]["uid"])
         elif live := await self._client.get(resource, key):
             patch = merge_patch(live, _released(deepcopy(live), holder))
+            if resource.kind == DEPLOYMENT.kind and rollout and _is_applied(live):
+                # Its applier has last sent our count. This is drift to it, so it sends its own.
+                patch["spec"] = {"replicas": None}
             version = {"resourceVersion": live["metadata"]["resourceVersion"]}
             patch["metadata"] = patch.get("metadata", {}) | version
             await self._client.patch(resource, key, patch, FIELD_MANAGER)
             log.info(f"{resource.ref(key)} is no longer held by the Rollout {holder}")
+
+
+def _is_applied(deployment: Json) -> bool:
+    """Whether a manifest has its count."""
+    return any(
+        each.get("operation") == "Apply" and field(each, "fieldsV1.f:spec.f:replicas") is not None
+        for each in entries(deployment, "metadata.managedFields")
+    )
 
 
 def _released(obj: Json, holder: Key) -> Json:

@@ -15,7 +15,7 @@ def replicas_left_to(now: Situation, present: int) -> int:
     lender, wanted = now.spec.workload_ref, now.spec.replicas
     if not (lender and wanted) or now.new.revision != 1 or now.spec.paused:
         return present
-    if lender.scale_down not in ("onsuccess", "progressively"):
+    if not now.spec.scales_lender_down:
         return present
     if now.new.available >= wanted and is_steered_home(now):
         return 0

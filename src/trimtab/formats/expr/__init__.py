@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from trimtab.formats.expr.evaluator import Evaluation, check_names
+from trimtab.formats.expr.evaluator import Evaluation, Unsupported, check_names
 from trimtab.formats.expr.parser import Node, parse
 from trimtab.formats.expr.values import ExprError, Samples, type_of
 from trimtab.problem import Problem, ProblemError
 
 __all__ = ["Expression", "Samples", "compile_expression"]
-
-_MAX_QUOTED = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +33,7 @@ class Expression:
         return answer
 
     def _failed(self, why: str) -> ProblemError:
-        cause = f"could not evaluate '{self.source[:_MAX_QUOTED]}': {why}"
+        cause = f"could not evaluate '{self.source}': {why}"
         fix = "make it fit the value; a vector from Prometheus is a list, as in result[0]"
         return ProblemError(Problem("condition-failed", cause, fix))
 
@@ -45,8 +43,13 @@ def compile_expression(source: str) -> Expression:
     try:
         tree = parse(source)
         check_names(tree)
+    except Unsupported as error:
+        fix = "write the condition without it, or leave Rollouts to Argo's controller"
+        cause = f"expr's function {error} is not supported"
+        raise ProblemError(Problem("rollout-unsupported", cause, fix)) from None
     except ExprError as error:
-        cause = f"'{source[:_MAX_QUOTED]}' is not an expression: {error}"
+        # Quoted whole: half of a Secret's value could not be masked.
+        cause = f"'{source}' is not an expression: {error}"
         fix = "write it in the expr language, as in result[0] >= 0.95"
         raise ProblemError(Problem("condition-invalid", cause, fix)) from None
     return Expression(source, tree)

@@ -1,5 +1,6 @@
 """From a tree to its value."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,14 @@ MAX_COST = 500_000
 # In Argo Rollouts these look at the result, whatever they are given.
 _OF_RESULT = ("default", "isNil")
 _GIVING_ANY_TYPE = ("default", "find", "first", "fromJSON", "get", "last", "max", "min")
+_LACKING = re.compile(
+    "bit(and|or|xor|nand|not|shl|shr|ushr)|concat|find(Index|Last|LastIndex)|flatten|groupBy"
+    "|(from|to)(Base64|Pairs)|lastIndexOf|reduce|repeat|sortBy|splitAfter|timezone|toJSON|type|uniq"
+)
+
+
+class Unsupported(ExprError):
+    """Names a function that only expr itself has."""
 
 
 def check_names(node: Node, known: frozenset[str] = frozenset({"result"}), depth: int = 0) -> None:
@@ -29,6 +38,8 @@ def check_names(node: Node, known: frozenset[str] = frozenset({"result"}), depth
     if node.kind == "name" and node.label not in known:
         raise ExprError(f"unknown name {node.label}")
     if node.kind == "call" and node.label not in (*FUNCTIONS, *OVER_ITEMS, *_OF_RESULT):
+        if _LACKING.fullmatch(node.label):
+            raise Unsupported(node.label)
         raise ExprError(f"unknown function {node.label}")
     inner = known | {node.label} if node.kind == "let" else known
     inner |= {"#", "#index"} if node.kind == "call" and node.label in OVER_ITEMS else set()

@@ -13,7 +13,7 @@ import msgspec
 from trimtab.api.rollouts.analysis import Authentication, Header, PrometheusMetric, WebMetric
 from trimtab.controllers.rollouts.analysis.judging import are_numbers
 from trimtab.controllers.rollouts.settings import RolloutSettings
-from trimtab.fetch.http import Access, Session
+from trimtab.fetch.http import Access, HttpError, Session
 from trimtab.fetch.proxy import basic_authorization
 from trimtab.fetch.readers import as_ours
 from trimtab.formats.address import is_loopback_url, shown
@@ -50,16 +50,20 @@ class Asker:
         if span := metric.range_query:
             form |= {"start": _moment(span.start), "end": _moment(span.end)}
             form["step"], path = str(parse_duration(span.step)), "query_range"
-        body = await self._ask(
-            "POST",
-            f"{address.rstrip('/')}/api/v1/{path}",
-            _FORM | _by_name(metric.headers),
-            urlencode(form).encode(),
-            metric.authentication,
+        url, query = f"{address.rstrip('/')}/api/v1/{path}", urlencode(form)
+        headers, access = (
+            _by_name(metric.headers),
             self._access(metric.timeout or 30, insecure=metric.insecure),
-            # Its own words for a bad query are the best explanation.
-            allow=(400, 422),
         )
+        # Its own words for a bad query are the best explanation.
+        rest = metric.authentication, access, (400, 422)
+        try:
+            body = await self._ask("POST", url, _FORM | headers, query.encode(), *rest)
+        except HttpError as error:
+            # Some proxies let only a GET through.
+            if error.status not in (405, 501):
+                raise
+            body = await self._ask("GET", f"{url}?{query}", headers, None, *rest)
         return _samples_in(body)
 
     async def web(self, metric: WebMetric, *, has_conditions: bool) -> Reading:
@@ -77,7 +81,10 @@ class Asker:
         seconds = metric.timeout_seconds if metric.timeout_seconds > 0 else DEFAULT_WEB_SECONDS
         access = self._access(seconds, insecure=metric.insecure)
         answer = await self._ask(method, metric.url, headers, body, metric.authentication, access)
-        return _value_in(answer, metric.json_path, has_conditions=has_conditions)
+        try:
+            return _value_in(answer, metric.json_path, has_conditions=has_conditions)
+        except RecursionError:
+            raise _unusable("the answer is nested too deeply", "check the URL") from None
 
     def _access(self, seconds: float, *, insecure: bool) -> Access:
         return Access(skip_verify=insecure, timeout=seconds, offline=self._settings.loopback_only)
@@ -94,7 +101,9 @@ class Asker:
     ) -> bytes:
         for each in filter(None, (url, login.oauth2.token_url)):
             if self._settings.loopback_only and not is_loopback_url(each):
-                fix = "promote past it; a metric's server must be on this machine, or be allowed"
+                fix = (
+                    "promote with --full; a metric's server must be on this machine, or be allowed"
+                )
                 cause = f"the request to {shown(each)} is held back"
                 raise ProblemError(Problem(HELD_BACK, cause, f"{fix} with --allow-external"))
         if self._settings.no_cross_namespace_refs:
@@ -159,7 +168,7 @@ def _no_constant(name: str) -> None:
 def _samples_in(body: bytes) -> Reading:
     answer = _json_in(body)
     if error := text(answer, "error"):
-        raise _unusable(f"Prometheus refuses the query: {error[:300]}", "correct the query")
+        raise _unusable(f"Prometheus refuses the query: {error}", "correct the query")
     type_, series = text(answer, "data.resultType"), entries(answer, "data.result")
     with suppress(KeyError, IndexError, TypeError, ValueError):
         if type_ == "scalar":
@@ -185,7 +194,7 @@ def _value_in(body: bytes, path: str, *, has_conditions: bool) -> Reading:
     return Reading(
         value,
         json.dumps(_plain(value), separators=(",", ":")),
-        value is not None or not has_conditions,
+        value not in (None, "NaN") or not has_conditions,
     )
 
 

@@ -120,6 +120,13 @@ class _Run:
         self._results: dict[str, Json] = {}
 
     async def advance(self, status: Json) -> Json:
+        try:
+            return await self._advance(status)
+        except ProblemError as error:
+            error.problem = error.problem.without(self._secrets)
+            raise
+
+    async def _advance(self, status: Json) -> Json:
         stored = {text(each, "name"): each for each in entries(status, "metricResults")}
         self._results = {e.name: stored.get(e.name) or self._blank(e) for e in self._metrics}
         started = to_epoch(text(status, "startedAt")) or self._visit.now
@@ -201,7 +208,7 @@ class _Run:
     async def _interrupt(self, metric: Metric) -> None:
         if measurement := judging.in_flight(self._results[metric.name]):
             await jobs.remove(self._visit, measurement)
-            self._record(metric, measurement, Judgement(Verdict.INCONCLUSIVE, "Metric Terminated"))
+            self._record(metric, measurement, Judgement(Verdict.SUCCESSFUL, "Metric Terminated"))
 
     def _record(self, metric: Metric, measurement: Json, judgement: Judgement) -> None:
         measurement = measurement | {"phase": judgement.verdict.value}

@@ -21,6 +21,11 @@ class Move:
     sizes: dict[str, Size] = field(default_factory=dict)
     # The slots that need an AnalysisRun or an Experiment.
     trials: list[str] = field(default_factory=list)
+    # It may then still be aborted, and goes no step further.
+    is_refused: bool = False
+
+    def refused(self) -> "Move":
+        return replace(self, is_refused=True)
 
 
 def next_move(now: Situation, step_hash: str) -> Move:
@@ -32,8 +37,10 @@ def next_move(now: Situation, step_hash: str) -> Move:
 def next_status(now: Situation, move: Move, step_hash: str, before: Json, extras: Json) -> Json:
     """`now` is as before the move, but for the trials that it has started."""
     ahead = course.advanced(now) if move.steering else course.corrected(now, step_hash)
-    now = replace(now, course=ahead)
-    status = report.status_of(now, before, extras, move.steering)
+    if move.is_refused and move.steering and not ahead.aborted:
+        ahead = now.course
+    now, steered = replace(now, course=ahead), None if move.is_refused else move.steering
+    status = report.status_of(now, before, extras, steered)
     is_late = text(status, "message").startswith(DEADLINE_EXCEEDED)
     if not (is_late and now.spec.progress_deadline_abort) or ahead.is_at_rest:
         return status
@@ -43,7 +50,7 @@ def next_status(now: Situation, move: Move, step_hash: str, before: Json, extras
         "see why its pods did not become ready, and deliver a mended version",
     )
     now = replace(now, course=course.aborted(now, str(cause)))
-    return report.status_of(now, before, extras, move.steering)
+    return report.status_of(now, before, extras, steered)
 
 
 def next_look(now: Situation, move: Move, status: Json) -> float | None:

@@ -13,10 +13,14 @@ from trimtab.api.rollouts.names import (
     PauseReason,
     Phase,
 )
-from trimtab.api.rollouts.standing import RUN_SLOTS, Standing
+from trimtab.api.rollouts.standing import RUN_SLOTS, STILL_EXPOSED, Standing
 from trimtab.controllers.rollouts.plan.conditions import Conditions
 from trimtab.controllers.rollouts.plan.situation import EXPERIMENT_SLOT, Course, Situation
-from trimtab.controllers.rollouts.plan.steering import Steering, is_steered_home
+from trimtab.controllers.rollouts.plan.steering import (
+    Steering,
+    is_held_up_by_stable,
+    is_steered_home,
+)
 from trimtab.formats.loose import entries, field, number, text
 from trimtab.formats.timestamp import from_epoch, to_epoch
 from trimtab.problem import Problem
@@ -83,9 +87,17 @@ def status_of(now: Situation, before: Json, extras: Json, steering: Steering | N
     conditions.remove(INVALID_SPEC)
     _mark_progress(conditions, now, before, status, standing)
     _mark_the_rest(conditions, now, status, standing)
-    if (progress := conditions.get(PROGRESSING))["reason"] in (ABORTED, DEADLINE_EXCEEDED):
-        standing = Standing(Phase.DEGRADED, f"{progress['reason']}: {progress['message']}")
+    if conditions.get(PROGRESSING)["reason"] in (ABORTED, DEADLINE_EXCEEDED):
+        standing = _degraded(conditions)
+    if now.stable and is_held_up_by_stable(now):
+        lack = f"{now.stable.available} of {now.spec.replicas} are available"
+        standing = standing._replace(message=f"{standing.message}{STILL_EXPOSED}: {lack}")
     return _with(status, standing, conditions)
+
+
+def _degraded(conditions: Conditions) -> Standing:
+    progress = conditions.get(PROGRESSING)
+    return Standing(Phase.DEGRADED, f"{progress['reason']}: {progress['message']}")
 
 
 def invalid(before: Json, generation: int, problem: Problem, moment: float) -> Json:
@@ -102,6 +114,8 @@ def obstructed(before: Json, generation: int, problem: Problem, moment: float) -
     conditions.remove(INVALID_SPEC)
     conditions.mark("ReplicaFailure", True, "ReconciliationError", str(problem))
     standing = Standing(Phase.PROGRESSING, str(problem))
+    if conditions.get(PROGRESSING).get("reason") in (ABORTED, DEADLINE_EXCEEDED):
+        standing = _degraded(conditions)
     return _with(before | {"observedGeneration": str(generation)}, standing, conditions)
 
 

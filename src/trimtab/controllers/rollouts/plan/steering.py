@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from trimtab.api.rollouts.counts import leeway
 from trimtab.api.rollouts.steps import HeaderRoute
 from trimtab.controllers.rollouts.plan import aims
 from trimtab.controllers.rollouts.plan.situation import EXPERIMENT_SLOT, Pin, Situation, Version
@@ -69,6 +70,22 @@ def is_steered_home(now: Situation) -> bool:
     return not now.highest_weight and all(each.hash == now.course.stable for each in pins)
 
 
+def is_held_up_by_stable(now: Situation) -> bool:
+    """It is aborted, and stable's pods are too few to take the traffic back."""
+    if not (now.course.aborted and now.stable) or aims.is_dynamic(now):
+        return False
+    if now.spec.strategy.blue_green:
+        is_away = now.live is not None and now.live.hash != now.stable.hash
+        return is_away and now.stable.available < _to_switch(now)
+    return bool(now.highest_weight) and now.capacity_of(now.stable) < now.full_weight
+
+
+def _to_switch(now: Situation) -> int:
+    """Blue-green cannot go back in part, so one unready pod must not keep a bad version live."""
+    spared = leeway(now.spec)[1] if now.course.aborted else 0
+    return max(now.spec.replicas - spared, min(now.spec.replicas, 1))
+
+
 def _may_select(now: Situation, pin: Pin | None, version: Version) -> bool:
     if pin is None or pin.hash == version.hash:
         return False
@@ -116,6 +133,6 @@ def _blue_green(now: Situation, stable: Version) -> Steering:
     choices = [stable] if course.aborted or not live.hash else []
     if not course.aborted and (course.is_at_rest or course.cleared or now.skips_checks):
         choices.insert(0, now.new)
-    ready = next((each.hash for each in choices if each.available >= now.spec.replicas), "")
+    ready = next((each.hash for each in choices if each.available >= _to_switch(now)), "")
     needs_preview = now.trial is not None and now.trial.hash != now.new.hash
     return Steering("" if ready == live.hash else ready, now.new.hash if needs_preview else "")
