@@ -13,11 +13,14 @@ RELEASED := src/trimtab/install/released-image.txt
 TO_REGISTRY = $(if $(CA_FILE),--ca-file "$(CA_FILE)") $(if $(filter-out 0 false no,$(PLAIN_HTTP)),--plain-http)
 LABELLED = $(foreach label,$(LABELS),--label "$(label)")
 
-.PHONY: demo test quick lint bench lock lock-image image release setup
+.PHONY: demo keycloak test quick lint bench lock lock-image image release setup
 
 demo: setup
 	$(BIN)/trimtab up --example --once
 	@echo "The sandbox is gone again. To keep one: $(BIN)/trimtab up --example"
+
+keycloak: setup
+	@$(BIN)/python -m tests.support.keycloak
 
 test: lint
 	$(PYTEST)

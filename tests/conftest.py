@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.programs import program
-from tests.support.scheduling import NodeScheduling, is_on_node
+from tests.support.scheduling import SharedScheduling, rank_of
 from tests.support.services import Services
 
 settings.register_profile(
@@ -25,14 +25,14 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """The tests on a node go first, since they are the longest run that cannot be divided."""
+    """Those on a node or a Keycloak go first: they are the longest runs that cannot be divided."""
     yield
-    items.sort(key=lambda item: not is_on_node(item.nodeid))
+    items.sort(key=lambda item: rank_of(item.nodeid))
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
-    return NodeScheduling(config, log) if config.getvalue("dist") == "load" else None
+    return SharedScheduling(config, log) if config.getvalue("dist") == "load" else None
 
 
 @pytest.fixture(scope="session")

@@ -230,11 +230,14 @@ def test_a_forged_status_opens_no_artifact_of_another_namespace(lockdown, tenant
         source = {"kind": kind, "name": "forged"}
         create(tenant, "HelmChart", kind.lower(), chart="app", sourceRef=source)
         cases.append(("HelmChart", kind.lower(), BLOCKED))
+
+    for case in cases:
+        refusal(tenant, *case)
+
+    # Only now: one forged path is that of this source, whose artifact would be waited for.
     tenant.commit({"readme": ""})
     tenant.source(include=[{"repository": {"name": "forged"}}])
-
-    for case in (*cases, ("GitRepository", "repo", BLOCKED)):
-        refusal(tenant, *case)
+    refusal(tenant, "GitRepository", "repo", BLOCKED)
 
 
 def test_a_source_cannot_fetch_from_the_controllers_own_port(lockdown, tenant, neighbour, releases):

@@ -8,7 +8,9 @@ from tests.support.waiting import eventually
 def test_a_canary_by_replica_counts_follows_its_steps(space, web):
     web.start(web.canary(weight(25), PAUSE, weight(50), {"pause": {"duration": "1s"}}))
     # The hash that Argo Rollouts 1.9.1 gives this template.
-    assert (web.sizes(), web.status()["stableRS"]) == ({"app:1": 4}, "6f6447f575")
+    assert web.sizes() == {"app:1": 4}
+    # Upstream's CRD gives the port a default protocol, which is part of the hash.
+    assert web.status()["stableRS"] == ("6f6447f575" if space.api.has_our_crds else "6854d46bcd")
 
     web.update("app:2")
     paused = web.paused(1)

@@ -10,8 +10,8 @@ import yaml
 from click.testing import CliRunner
 
 from tests.support.programs import program
+from trimtab.api.crds import crd_of
 from trimtab.cli.main import main
-from trimtab.install.crds import crd_of
 
 IMAGE = "localhost/trimtab:test"
 HOME = "gitops"

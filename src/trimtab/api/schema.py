@@ -12,6 +12,9 @@ _OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 
 
 def schema_of(model: Any, *, keeps_unknown: bool = False) -> Json:
+    """A kind that has no typed model gives its schema itself."""
+    if isinstance(model, dict):
+        return dict(model)
     schema = _schema(type_info(model))
     return _opened(schema) if keeps_unknown else schema
 

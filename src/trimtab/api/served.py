@@ -9,6 +9,7 @@ from trimtab.api.core import CRD, NAMESPACE
 from trimtab.api.generators import ARTIFACT_GENERATOR_KIND, EXTERNAL_ARTIFACT_KIND
 from trimtab.api.input_providers import INPUT_PROVIDER_KIND
 from trimtab.api.kustomizations import KUSTOMIZATION_KIND
+from trimtab.api.managed.packages import PACKAGE_KINDS
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.api.oci import OCI_REPOSITORY_KIND
 from trimtab.api.receivers import RECEIVER_KIND
@@ -34,7 +35,7 @@ FLUX_KINDS = (
     PROVIDER_KIND,
     RECEIVER_KIND,
 )
-SERVED_KINDS = (*FLUX_KINDS, *ROLLOUT_KINDS)
+SERVED_KINDS = (*FLUX_KINDS, *ROLLOUT_KINDS, *PACKAGE_KINDS)
 
 
 def protected_objects(own_namespace: str) -> frozenset[Ref]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from trimtab.api.managed.names import CROSSPLANE
+from trimtab.api.managed.packages import GROUP as PACKAGE_GROUP
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.api.rollouts.names import GROUP as ARGO_GROUP
@@ -16,9 +18,10 @@ COMPONENT_OF_GROUP = {
     "notification.toolkit.fluxcd.io": "notification-controller",
     "fluxcd.controlplane.io": "flux-operator",
     ARGO_GROUP: ARGO_ROLLOUTS,
+    PACKAGE_GROUP: CROSSPLANE,
 }
 # Flux's.
-COMPONENTS = tuple(each for each in COMPONENT_OF_GROUP.values() if each != ARGO_ROLLOUTS)
+COMPONENTS = tuple(each for group, each in COMPONENT_OF_GROUP.items() if "fluxcd" in group)
 # Where other controllers send their events, and where webhooks arrive.
 NOTIFICATION_SERVICES = ("notification-controller", "webhook-receiver")
 
@@ -77,6 +80,23 @@ def is_argos_controller(deployment: Json, instance: str) -> bool:
 
 def argos_lease(instance: str) -> str:
     return "argo-rollouts-controller-lock" + f"-{instance}" * bool(instance)
+
+
+def may_be_crossplanes(name: str) -> bool:
+    """For the name of a Deployment or a Lease."""
+    return "crossplane" in name or "provider-keycloak" in name
+
+
+def is_crossplanes_controller(deployment: Json) -> bool:
+    """Its core, or a provider's pod, which goes on working without that."""
+    image = text(_manager_of(deployment), "image")
+    is_core = "rbac" not in (_manager_of(deployment).get("args") or ())
+    has_image = re.search(r"(^|/)(crossplane|provider-keycloak)([:@][^/]*)?$", image)
+    return is_core and bool(has_image)
+
+
+def is_crossplanes_lease(name: str) -> bool:
+    return name in (f"crossplane-leader-election-{each}" for each in ("core", "provider-keycloak"))
 
 
 def flags_of(deployment: Json) -> dict[str, str]:

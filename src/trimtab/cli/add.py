@@ -80,7 +80,7 @@ def add(
                 f"Or install it in {environment.name} without Git, and have it adopted later:",
                 *(each.helm_command(environment.values(each.name)) for each in releases),
             )
-            if name in BUILT_IN:
+            if name == "argo-rollouts":
                 click.echo(
                     "Where Trimtab is installed, it has brought this chart's CRDs. Then add"
                     " --take-ownership, and with Helm 4 also --force-conflicts."

@@ -5,6 +5,8 @@ import asyncio
 import click
 
 from trimtab.api.core import CRD, POD
+from trimtab.api.crds import crd_of
+from trimtab.api.installed import SELECTOR
 from trimtab.api.meta import Key
 from trimtab.api.served import SERVED_KINDS
 from trimtab.apply.changes import Action
@@ -15,9 +17,8 @@ from trimtab.cli.progress import waiting
 from trimtab.formats import yaml
 from trimtab.formats.terminal import safe
 from trimtab.install import cluster
-from trimtab.install.crds import Result, crd_of, install_crds
+from trimtab.install.crds import Result, install_crds
 from trimtab.install.installation import find_deployments, find_keeper
-from trimtab.install.labels import SELECTOR
 from trimtab.install.manifests import deployments_of, manifests
 from trimtab.install.notices import refuse_unasked
 from trimtab.install.options import InstallOptions, released_image

@@ -1,5 +1,6 @@
 """The names of kinds on the command line: as `flux` spells them, and as kubectl does."""
 
+import re
 from collections.abc import Sequence
 
 import click
@@ -10,6 +11,8 @@ from trimtab.api.charts import HELM_CHART, HELM_REPOSITORY
 from trimtab.api.generators import ARTIFACT_GENERATOR, EXTERNAL_ARTIFACT
 from trimtab.api.input_providers import INPUT_PROVIDER
 from trimtab.api.kustomizations import KUSTOMIZATION
+from trimtab.api.managed.catalog import kinds_named
+from trimtab.api.managed.packages import PROVIDER as PACKAGE
 from trimtab.api.meta import Resource
 from trimtab.api.oci import OCI_REPOSITORY
 from trimtab.api.receivers import RECEIVER
@@ -71,6 +74,13 @@ def parse_kind(words: Sequence[str]) -> tuple[Resource, list[str]]:
         return resource, list(words[2:])
     given = f"'{' '.join(words[:2])}' is not a kind that Trimtab serves" if words else "name a kind"
     raise click.UsageError(f"{given}: use one of {', '.join(sorted(_BY_SPELLING))}")
+
+
+def parse_managed(words: Sequence[str]) -> tuple[list[Resource], list[str]]:
+    """The managed kinds that the words start with, if any, and the names after them."""
+    first, _, name = (words[0] if words else "").partition("/")
+    is_package = re.fullmatch(r"providers?\.pkg(\.crossplane\.io)?", first.lower())
+    return [PACKAGE] if is_package else kinds_named(first), [*filter(None, [name]), *words[1:]]
 
 
 def parse_kinds(words: Sequence[str]) -> tuple[list[Resource], list[str]]:

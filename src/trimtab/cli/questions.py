@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from trimtab.api.meta import DEFAULT_NAMESPACE, Resource
-from trimtab.cli.kinds import ALL, parse_kind
+from trimtab.cli.kinds import ALL, parse_kind, parse_managed
 from trimtab.diagnosis.question import Question
 from trimtab.diagnosis.relations import RESOURCES
 from trimtab.diagnosis.workloads import WORKLOADS
@@ -33,8 +33,12 @@ _WORKLOADS = {
 
 def question_of(words: Sequence[str], namespace: str, *, all_namespaces: bool) -> Question:
     resource, names = None, list[str]()
+    managed, rest = parse_managed(words)
     try:
-        if words and list(words) != ["all"]:
+        # By itself, a word such as `client` is an object's name.
+        if managed and (rest or "." in words[0]):
+            resource, names = managed[0], rest
+        elif words and list(words) != ["all"]:
             resource, names = parse_askable(words)
     except click.UsageError:
         if len(words) > 1 or "/" in words[0]:
@@ -46,8 +50,8 @@ def question_of(words: Sequence[str], namespace: str, *, all_namespaces: bool) -
     written, _, name = "".join(names).rpartition("/")
     home = os.environ.get("FLUX_SYSTEM_NAMESPACE") or DEFAULT_NAMESPACE
     if all_namespaces and not written:
-        return Question(resource, name, home=namespace or home, prefers_home=False)
-    return Question(resource, name, written or namespace, home)
+        return Question(resource, name, "", namespace or home, False, tuple(managed[1:]))
+    return Question(resource, name, written or namespace, home, True, tuple(managed[1:]))
 
 
 def parse_askable(words: Sequence[str]) -> tuple[Resource, list[str]]:

@@ -6,9 +6,10 @@ from contextlib import aclosing
 import click
 
 from trimtab.api.input_providers import INPUT_PROVIDER
+from trimtab.api.managed.packages import PROVIDER as PACKAGE
 from trimtab.api.meta import FORCE_AT, Json, Ref, Resource
 from trimtab.api.releases import HELM_RELEASE, RESET_AT
-from trimtab.cli.kinds import KINDS_HELP, parse_reconciled_kind, spelling
+from trimtab.cli.kinds import KINDS_HELP, parse_managed, parse_reconciled_kind, spelling
 from trimtab.cli.objects import (
     NOT_READY,
     awaiting,
@@ -19,6 +20,7 @@ from trimtab.cli.objects import (
     say_nothing_found,
 )
 from trimtab.cli.options import cluster_options, namespace_option, timeout_option
+from trimtab.cli.reconcile_managed import reconcile_managed
 from trimtab.diagnosis.relations import is_paused
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries, number
@@ -56,8 +58,13 @@ def reconcile(
     force: bool,
     reset: bool,
 ) -> None:
-    """Reconcile objects now, and wait for the result."""
-    resource, names = parse_reconciled_kind(words)
+    """Reconcile objects now, and wait for the result.
+
+    KIND may also be a managed resource's, such as realm or client.
+    """
+    managed, names = parse_managed(words)
+    managed = [each for each in managed if each != PACKAGE]
+    resource, names = (managed[0], names) if managed else parse_reconciled_kind(words)
     many = everything or bool(label_selector)
     if len(names) != (0 if many else 1):
         raise click.UsageError("give one name, or else --all or -l")
@@ -69,6 +76,9 @@ def reconcile(
 
     async def work() -> None:
         async with Client(load_config(kubeconfig, context)) as client:
+            if managed:
+                await reconcile_managed(client, managed, names, scope, label_selector, timeout)
+                return
             if many:
                 objects = await list_objects(client, resource, scope, label_selector)
             else:

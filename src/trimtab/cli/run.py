@@ -13,8 +13,9 @@ from pathlib import Path
 import click
 
 from trimtab.api.meta import DEFAULT_NAMESPACE
-from trimtab.cli.options import cluster_options, size
+from trimtab.cli.options import cluster_options, duration, size
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
+from trimtab.controllers.managed.settings import ManagedSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.controllers.releases.settings import ReleaseSettings
 from trimtab.controllers.rollouts.settings import RolloutSettings
@@ -156,6 +157,12 @@ def _flag(name: str, help_: str, *, default: bool | None = False) -> click.Optio
     metavar="ID",
     help="Take only the Rollouts with this controller-instance-id label, and not those without.",
 )
+@click.option(
+    "--managed-poll",
+    type=duration,
+    default="10m",
+    help="How often each managed resource is compared with its external object.",
+)
 @click.option("--log-level", type=click.Choice(["debug", "info", "error"]), default="info")
 def run(
     multitenant: bool,
@@ -181,6 +188,7 @@ def run(
     sops_age_secret: str,
     max_repository_size: int,
     rollouts_instance_id: str,
+    managed_poll: float,
     log_level: str,
 ) -> None:
     """Run the controllers until stopped. Logs are JSON, on stderr."""
@@ -214,6 +222,7 @@ def run(
             no_cross_namespace_refs=tenants_apart, events_address=events_addr
         ),
         rollouts=RolloutSettings(rollouts_instance_id, tenants_apart),
+        managed=ManagedSettings(managed_poll, tenants_apart),
         targets=TargetSettings(
             default_service_account=default_service_account or ("default" if multitenant else ""),
             insecure_kubeconfig_tls=insecure_kubeconfig_tls,

@@ -45,7 +45,8 @@ def why(
     """Show the root cause of what is not Ready, and what to run next.
 
     KIND is any that Trimtab serves, or a workload's: deployment, rollout, statefulset,
-    daemonset, job, cronjob, replicaset, pod or pvc. It also works on a cluster that runs Flux.
+    daemonset, job, cronjob, replicaset, pod or pvc. With a name, it may be a managed resource's,
+    as in realm/NAME. It also works on a cluster that runs Flux.
     """
     question = question_of(words, namespace, all_namespaces=all_namespaces)
 

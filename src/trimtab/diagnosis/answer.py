@@ -13,9 +13,9 @@ from trimtab.diagnosis.next_steps import commands_for, out_of_retries, wait_comm
 from trimtab.diagnosis.notices import Notice, notices_for
 from trimtab.diagnosis.origins import origin_of
 from trimtab.diagnosis.question import Question
-from trimtab.diagnosis.relations import inputs_of, is_a, is_applier
+from trimtab.diagnosis.relations import inputs_of, is_applier
 from trimtab.diagnosis.scene import Scene
-from trimtab.diagnosis.workloads import WORKLOADS
+from trimtab.diagnosis.workloads import is_examined
 from trimtab.problem import Problem, listing
 
 _DETAILS_SHOWN = 3
@@ -54,7 +54,7 @@ class Answer:
 
 def answer(question: Question, scene: Scene) -> Answer:
     subjects = question.subjects_in(scene)
-    workloads = tuple(each for each in subjects if is_a(each, *WORKLOADS))
+    workloads = tuple(each for each in subjects if is_examined(each))
     inquiry = inquire(scene, workloads)
     findings = inquiry.findings
     makers = {each: ref for ref in scene.objects for each in workloads_of(ref, scene)}

@@ -25,11 +25,18 @@ from trimtab.diagnosis.findings import (
     needed_by,
     waiting,
 )
+from trimtab.diagnosis.managed import is_crossplanes
 from trimtab.diagnosis.messages import recognised
 from trimtab.diagnosis.relations import has_succeeded, is_a, is_paused, prerequisites_of
 from trimtab.diagnosis.releases import unmended
 from trimtab.diagnosis.scene import Scene, hook_events
-from trimtab.diagnosis.workloads import WORKLOADS, examine_health, examine_traces, examine_workload
+from trimtab.diagnosis.workloads import (
+    WORKLOADS,
+    examine_health,
+    examine_traces,
+    examine_workload,
+    is_examined,
+)
 from trimtab.problem import Problem
 
 SUSPENDED = "object-suspended"
@@ -78,7 +85,7 @@ def inquire(scene: Scene, workloads: tuple[Ref, ...] = ()) -> Inquiry:
 
 def workloads_of(applier: Ref, scene: Scene) -> list[Ref]:
     """But for hooks, which stay behind when a later attempt has succeeded."""
-    delivered = (each for each in scene.delivered_by(applier) if is_a(each, *WORKLOADS))
+    delivered = (each for each in scene.delivered_by(applier) if is_examined(each))
     return [each for each in delivered if not hook_events(scene.everything[each])]
 
 
@@ -148,8 +155,8 @@ def _state_of(ref: Ref, waiter: Ref, inquiry: Inquiry) -> State:
     applier = scene.objects[waiter]
     obj = scene.everything.get(ref) or scene.everything.get(ref._replace(namespace=""))
     if obj and (health := waits.rules_of(applier).assess(obj)).state is not Verdict.CURRENT:
-        if is_a(ref, *WORKLOADS):
-            return inquiry.workload(ref).state
+        if is_examined(ref):
+            return inquiry.workload(Ref.of(obj)).state
         return inquiry.note(ref, examine_health(obj, health)).state
     if is_a(waiter, HELM_RELEASE):
         if obj and hook_events(obj) and is_a(ref, *WORKLOADS):
@@ -186,7 +193,7 @@ def _with_leftovers(ref: Ref, finding: Finding, inquiry: Inquiry) -> Finding:
     """A deletion that waits for others is not the one that is stuck."""
     scene, others = inquiry.scene, []
     for each in lingering(ref, inquiry.scene):
-        if each in scene.objects:
+        if each in scene.objects or (is_crossplanes(each) and inquiry.workload(each).problems):
             others.append(each)
         elif stuck := stuck_deletion(scene.everything[each]):
             inquiry.note(each, Examined(failed(stuck), commands.describe(each)))

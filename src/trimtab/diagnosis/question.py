@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from trimtab.api.meta import DEFAULT_NAMESPACE, Ref, Resource
 from trimtab.api.rollouts.names import ROLLOUT
+from trimtab.diagnosis.managed import is_crossplanes
 from trimtab.diagnosis.relations import is_a
 from trimtab.diagnosis.scene import EVERYWHERE, Scene
 from trimtab.problem import Problem, listing
@@ -20,13 +21,15 @@ class Question:
     # everywhere is taken to live.
     home: str = DEFAULT_NAMESPACE
     prefers_home: bool = True
+    # Further kinds that the same word stands for.
+    namesakes: tuple[Resource, ...] = ()
 
     def subjects_in(self, scene: Scene) -> list[Ref]:
-        rollouts = map(Ref.of, scene.all_of(ROLLOUT))
+        others = (e for e in scene.everything if is_a(e, ROLLOUT) or is_crossplanes(e))
         found = [
             ref
-            for ref in (scene.everything if self.resource else (*scene.objects, *rollouts))
-            if self.resource is None or is_a(ref, self.resource)
+            for ref in (scene.everything if self.resource else (*scene.objects, *others))
+            if self.resource is None or is_a(ref, self.resource, *self.namesakes)
             if self.name in ("", ref.name) and self.namespace in (EVERYWHERE, ref.namespace)
         ]
         at_home = [ref for ref in found if ref.namespace == self.home]

@@ -7,12 +7,15 @@ Secrets are never read.
 
 import asyncio
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from http import HTTPStatus
 
 from trimtab.api.alerts import ALERT, PROVIDER
 from trimtab.api.core import CLAIM, DEPLOYMENT, EVENT, NAMESPACE, POD, REPLICA_SET
 from trimtab.api.dependencies import reachable
 from trimtab.api.leases import LEASE
+from trimtab.api.managed.catalog import providers
+from trimtab.api.managed.packages import PROVIDER as PACKAGE
 from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.rollouts.names import ROLLOUT
@@ -31,7 +34,7 @@ from trimtab.diagnosis.relations import (
 )
 from trimtab.diagnosis.scene import EVERYWHERE, Scene, Shelf, inventory_of, is_remote
 from trimtab.diagnosis.waits import awaited_by, health_checks_of, target_of
-from trimtab.diagnosis.workloads import CRON_JOB, WORKLOADS, is_sound
+from trimtab.diagnosis.workloads import CRON_JOB, WORKLOADS, is_examined, is_sound
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
@@ -45,11 +48,15 @@ _ALWAYS = (*RESOURCES.values(), *(each for each in WORKLOADS if each not in (POD
 
 async def read_scene(client: Client, question: Question) -> Scene:
     reader = _Reader(client)
-    kinds = list(dict.fromkeys(filter(None, (*_ALWAYS, question.resource))))
+    kinds = [
+        each for each in dict.fromkeys((*_ALWAYS, question.resource)) if each and each.namespaced
+    ]
     namespaces, asked = {question.namespace or question.home}, set[str]()
     lists = (reader.read(each, EVERYWHERE) for each in (*_ALWAYS, LEASE))
     await asyncio.gather(*lists, reader.read_holds())
-    if question.resource and question.resource not in _ALWAYS:
+    managed = await reader.read_managed()
+    kinds += (each for each in managed if each.namespaced)
+    if question.resource and question.resource not in (*_ALWAYS, *managed):
         await reader.read(question.resource, question.namespace)
     while fresh := namespaces - asked:
         asked |= fresh
@@ -81,7 +88,9 @@ def _refusal(question: Question, scene: Scene, served: set[str]) -> Problem | No
         fix = "run `trimtab install`, or choose another cluster with --context"
         return Problem("kind-unknown", "the cluster has neither Trimtab's CRDs nor Flux's", fix)
     namespace = question.namespace or question.home
-    kinds = [question.resource] if question.resource else RESOURCES.values()
+    kinds = [question.resource, *question.namesakes] if question.resource else RESOURCES.values()
+    if question.resource == PACKAGE:
+        return None
     if any(scene.covers(each.ref(Key(namespace, ""))) for each in kinds):
         return None
     what = question.resource.plural if question.resource else "any of Flux's kinds"
@@ -109,7 +118,7 @@ def _may_be_unhealthy(ref: Ref) -> bool:
 def _involved(question: Question, scene: Scene) -> list[Ref]:
     """The subjects, the controllers, and all that either may owe a failure to."""
     subjects = question.subjects_in(scene)
-    makers = (scene.maker_of(each) for each in subjects if is_a(each, *WORKLOADS))
+    makers = (scene.maker_of(each) for each in subjects if is_examined(each))
     controllers = map(Ref.of, filter(is_controller, scene.all_of(DEPLOYMENT)))
 
     def edges(ref: Ref | None) -> Iterable[Ref]:
@@ -164,6 +173,19 @@ class _Reader:
             self._held = {each.ref: each.by for each in await find_held(self._client)}
         except ApiError as error:
             _forgive(error)
+
+    async def read_managed(self) -> list[Resource]:
+        """Returns the kinds of each provider that the cluster has."""
+        found = []
+        for provider in providers():
+            with suppress(ApiError):
+                if await self._discovery.find_any(provider.configs[0].group, "ProviderConfig"):
+                    found += [each.resource for each in provider.kinds]
+        await asyncio.gather(*(self.read(each, EVERYWHERE) for each in found))
+        # Few may list these, and no cause of theirs hides there.
+        with suppress(ApiError):
+            self._everything |= {Ref.of(e): e for e in await self._client.list(PACKAGE)}
+        return [PACKAGE, *found]
 
     async def read_kinds_of(self, refs: Iterable[Ref]) -> None:
         async def read_kind(group: str, kind: str, namespaces: set[str]) -> None:

@@ -14,6 +14,7 @@ from trimtab.diagnosis import rollouts
 from trimtab.diagnosis.commands import describe
 from trimtab.diagnosis.deletions import stuck_deletion
 from trimtab.diagnosis.findings import Examined, Finding, State, failed, waiting
+from trimtab.diagnosis.managed import examine_managed, is_crossplanes
 from trimtab.diagnosis.pods import Trouble, from_events, trouble_of
 from trimtab.diagnosis.relations import is_a
 from trimtab.diagnosis.scene import Scene, created_at, hook_events, last_seen
@@ -35,6 +36,11 @@ _QUOTA = re.compile(r"(?:exceeded|failed) quota: ([a-z0-9.-]+)")
 _SHARED = ("image-pull-failed", "pod-unschedulable")
 
 
+def is_examined(ref: Ref) -> bool:
+    """Whether `examine_workload` knows its kind."""
+    return is_a(ref, *WORKLOADS) or is_crossplanes(ref)
+
+
 def is_sound(obj: Json) -> bool:
     """Stricter than health, which has no more to wait for in an ended pod or an OnDelete set."""
     if is_deleting(obj):
@@ -50,6 +56,8 @@ def is_sound(obj: Json) -> bool:
 
 def examine_workload(ref: Ref, scene: Scene) -> Examined:
     obj = scene.everything[ref]
+    if is_crossplanes(ref):
+        return examine_managed(ref, scene)
     if is_a(ref, CRON_JOB):
         latest = (Ref.of(each) for each in scene.owned_by(ref)[:1] if not is_sound(each))
         return Examined(waiting(jobs) if (jobs := tuple(latest)) else Finding(State.READY))

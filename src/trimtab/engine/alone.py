@@ -1,5 +1,7 @@
 """The control plane for a cluster that is all its own, as a sandbox is."""
 
+from trimtab.api.managed.packages import PROVIDER
+from trimtab.controllers.managed.packages import PackageController
 from trimtab.engine.front import Front
 from trimtab.engine.settings import Settings
 from trimtab.engine.term import Term
@@ -14,6 +16,12 @@ class Engine:
         self._term = Term(client, settings, self.address, settings.components)
         self.manager = self._term.manager
         self.controllers = self._term.controllers
+
+    @property
+    def packages(self) -> PackageController:
+        found = self.controllers[PROVIDER]
+        assert isinstance(found, PackageController)
+        return found
 
     async def run(self) -> None:
         """Until cancelled."""

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trimtab.api.leases import Lockdown
+from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
+from trimtab.controllers.managed.settings import ManagedSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.controllers.releases.settings import ReleaseSettings
 from trimtab.controllers.rollouts.settings import RolloutSettings
@@ -20,7 +22,7 @@ FLUX_FAMILIES = {
     "resourcesets": ("flux-operator",),
     "notifications": ("notification-controller",),
 }
-FAMILIES = {**FLUX_FAMILIES, "rollouts": (ARGO_ROLLOUTS,)}
+FAMILIES = {**FLUX_FAMILIES, "rollouts": (ARGO_ROLLOUTS,), "managed": (CROSSPLANE,)}
 
 Address = tuple[str, int]
 
@@ -41,6 +43,7 @@ class Settings:
     releases: ReleaseSettings = field(default_factory=ReleaseSettings)
     notifications: NotificationSettings = field(default_factory=NotificationSettings)
     rollouts: RolloutSettings = field(default_factory=RolloutSettings)
+    managed: ManagedSettings = field(default_factory=ManagedSettings)
     targets: TargetSettings = field(default_factory=TargetSettings)
 
     @property

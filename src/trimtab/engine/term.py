@@ -7,10 +7,12 @@ cancelled, and the next starts from what the API server and the disk hold.
 from collections.abc import Iterator
 from dataclasses import replace
 
+from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.controllers.generators.controller import ArtifactGeneratorController
 from trimtab.controllers.inputs.controller import InputProviderController
 from trimtab.controllers.kustomizations.controller import KustomizationController
+from trimtab.controllers.managed.packages import PackageController
 from trimtab.controllers.notifications import family as notifications
 from trimtab.controllers.releases.controller import HelmReleaseController
 from trimtab.controllers.resourcesets.controller import ResourceSetController
@@ -99,6 +101,8 @@ class Term:
             yield from notifications.controllers(manager, settings.notifications)
         if ARGO_ROLLOUTS in components:
             yield from rollouts.controllers(manager, settings.rollouts)
+        if CROSSPLANE in components:
+            yield PackageController(manager, settings.managed)
         if "kustomize-controller" in components:
             # Also those that we stand down for, or we would undo a takeover half way through.
             ours = replace(units, replaced_components=settings.components)

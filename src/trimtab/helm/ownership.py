@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from trimtab.api.core import CRD
+from trimtab.api.crds import MANAGER
 from trimtab.api.meta import Json, Key, Ref, annotations_of, labels_of
 from trimtab.apply.fields import Takeover, applied_fields
 from trimtab.apply.owner import Owner, labelled_owner
@@ -31,7 +32,7 @@ def release_named_by(live: Json) -> Key | None:
 
 def is_stand_in(live: Json) -> bool:
     """A CRD that `trimtab install` made for want of upstream's, whose chart may replace it."""
-    return Ref.of(live).kind == CRD.kind and labels_of(live).get(MANAGED_BY) == "trimtab"
+    return Ref.of(live).kind == CRD.kind and labels_of(live).get(MANAGED_BY) == MANAGER
 
 
 def is_kept(obj: Json) -> bool:

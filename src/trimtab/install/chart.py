@@ -10,12 +10,12 @@ from pathlib import Path
 
 import click
 
+from trimtab.api.crds import crd_of
+from trimtab.api.installed import NAME, version
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats import yaml
-from trimtab.install.crds import crd_of
-from trimtab.install.labels import NAME
 from trimtab.install.manifests import CHART
-from trimtab.install.options import OLDEST_KUBERNETES, default_image, version
+from trimtab.install.options import OLDEST_KUBERNETES, default_image
 
 
 def chart_files(image: str) -> dict[str, str]:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from trimtab.api.core import CRD, SECRET
+from trimtab.api.crds import is_our_crd
+from trimtab.api.installed import is_ours, is_shared
 from trimtab.api.meta import Json, Key, Ref, Resource
 from trimtab.apply import fields
 from trimtab.apply.changes import MAX_RACES, Action, Change
-from trimtab.install.crds import Result, install_crds, is_our_crd
+from trimtab.install.crds import Result, install_crds
 from trimtab.install.installation import (
     RESOURCES,
     SERVICE_MONITOR,
@@ -15,7 +17,6 @@ from trimtab.install.installation import (
     find_deployments,
     get_if_served,
 )
-from trimtab.install.labels import is_ours, is_shared
 from trimtab.install.manifests import components, deployments_of, namespace_of
 from trimtab.install.notices import losses
 from trimtab.install.options import InstallOptions, local_image, released_image

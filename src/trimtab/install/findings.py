@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from trimtab.api.crds import is_our_crd
+from trimtab.api.installed import VERSION_LABEL
 from trimtab.api.leases import Leader
 from trimtab.api.meta import Json, Key, Ref, labels_of
 from trimtab.api.served import SERVED_KINDS
 from trimtab.apply.health import explain_pod
 from trimtab.formats.loose import entries, number
-from trimtab.install.crds import is_our_crd
-from trimtab.install.labels import VERSION_LABEL
 from trimtab.install.options import OLDEST_KUBERNETES
 from trimtab.install.rollout import image_of, obstacle_of
 from trimtab.install.settings import flags_for, options_in

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import product
 
 from trimtab.api.core import DEPLOYMENT, NAMESPACE, SERVICE, SERVICE_ACCOUNT
+from trimtab.api.installed import NAME, SELECTOR, SHARED_NAMES, is_ours
 from trimtab.api.meta import Json, Key, Ref, Resource, annotations_of, labels_of
 from trimtab.api.upstream import flags_of
 from trimtab.apply.owner import OWNER_KINDS, labelled_owner
 from trimtab.formats.loose import number
-from trimtab.install.labels import NAME, SELECTOR, SHARED_NAMES, is_ours
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.runtime.upstream import wants_our_objects

@@ -8,12 +8,12 @@ from importlib.resources import files
 from typing import Any
 
 from trimtab.api.core import DEPLOYMENT, NAMESPACE
+from trimtab.api.crds import crd_of
+from trimtab.api.installed import NAME, NEVER_PRUNE, common_labels, version
 from trimtab.api.meta import Json
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats import yaml
-from trimtab.install.crds import crd_of
-from trimtab.install.labels import NAME, NEVER_PRUNE, common_labels
-from trimtab.install.options import InstallOptions, default_image, version
+from trimtab.install.options import InstallOptions, default_image
 
 CHART = files("trimtab.install") / "helm"
 

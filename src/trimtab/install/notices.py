@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
+from trimtab.api.installed import NAME
 from trimtab.api.leases import Lockdown
 from trimtab.api.meta import Json, Key
 from trimtab.api.upstream import flags_of
-from trimtab.install.labels import NAME
 from trimtab.install.options import InstallOptions
 from trimtab.install.settings import flags_for, options_in
 from trimtab.problem import Problem, ProblemError, listing

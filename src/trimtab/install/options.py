@@ -1,9 +1,9 @@
 """What an installation is to look like. The flags of `install` and `bootstrap` fill this in."""
 
 from dataclasses import dataclass
-from importlib import metadata
 from importlib.resources import files
 
+from trimtab.api.installed import version
 from trimtab.api.meta import DEFAULT_NAMESPACE
 
 # The CRDs have CEL rules, which older servers drop.
@@ -30,11 +30,6 @@ class InstallOptions:
     run_args: tuple[str, ...] = ()
     # Of `multitenant` and `prune_guard`, those that are off on purpose, and not just left out.
     turned_off: frozenset[str] = frozenset()
-
-
-def version() -> str:
-    """As a label and a tag can hold it."""
-    return metadata.version("trimtab").replace("+", "_")
 
 
 def released_image() -> str:

@@ -10,15 +10,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from trimtab.api.core import CRD, DEPLOYMENT, POD
+from trimtab.api.crds import is_our_crd
 from trimtab.api.generators import GENERATOR_FINALIZER
+from trimtab.api.installed import NAME, SELECTOR
 from trimtab.api.leases import LEASE, Leader, seconds_left
+from trimtab.api.managed.catalog import providers
+from trimtab.api.managed.names import CROSSPLANE, IN_USE
+from trimtab.api.managed.names import FINALIZER as MANAGED
 from trimtab.api.meta import FINALIZER, OPERATOR_GROUP, Json, Key, Ref, Resource, is_deleting
 from trimtab.api.served import SERVED_KINDS
 from trimtab.api.upstream import COMPONENT_OF_GROUP, COMPONENTS, component_of
 from trimtab.apply.changes import MAX_RACES, settle
 from trimtab.apply.fields import INSTALLER
 from trimtab.formats.loose import entries, field, number
-from trimtab.install.crds import is_our_crd
 from trimtab.install.installation import (
     RESOURCES,
     find_components,
@@ -26,14 +30,15 @@ from trimtab.install.installation import (
     find_keeper,
     list_if_served,
 )
-from trimtab.install.labels import NAME, SELECTOR
 from trimtab.kube.changes import changes_in
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.upstream import Outlook, find_running
 
-_FINALIZERS = frozenset({FINALIZER, GENERATOR_FINALIZER, f"{OPERATOR_GROUP}/finalizer"})
+_FINALIZERS = frozenset(
+    {FINALIZER, GENERATOR_FINALIZER, f"{OPERATOR_GROUP}/finalizer", MANAGED, IN_USE}
+)
 _RESOURCES = {**RESOURCES, CRD.kind: CRD, LEASE.kind: LEASE}
 # By its name, since a pod that was killed is gone before its Lease has run out.
 _OWN_POD = re.compile(f"{NAME}(-.+)?-[a-z0-9]{{1,10}}-[a-z0-9]{{5}}")
@@ -79,6 +84,10 @@ async def plan_removal(client: Client, namespace: str, *, with_crds: bool) -> Re
             removal.warnings.append(_crd_kept(kind.crd_name, cause, way))
         else:
             removal.deleted.append(crds[kind.crd_name])
+    for provider in () if CROSSPLANE in successors else providers():
+        for resource in provider.resources():
+            objects = await list_if_served(client, resource)
+            removal.released.extend((resource, each) for each in objects if _is_held(each))
     return removal
 
 

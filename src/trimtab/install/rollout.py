@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from trimtab.api.core import DEPLOYMENT, POD
+from trimtab.api.installed import NAME, SELECTOR
 from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
 from trimtab.apply.health import HealthRules, State, explain_pod, pod_selector
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries, text
-from trimtab.install.labels import NAME, SELECTOR
 from trimtab.install.options import InstallOptions
 from trimtab.kube.changes import changes_in
 from trimtab.kube.client import Client

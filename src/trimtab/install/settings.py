@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from trimtab.api.installed import NAME
 from trimtab.api.meta import Json, Key
 from trimtab.formats.loose import entries, field, text
-from trimtab.install.labels import NAME
 from trimtab.install.options import FIXED_RUN_FLAGS, InstallOptions
 from trimtab.install.rollout import image_of, manager_of
 from trimtab.problem import MASK

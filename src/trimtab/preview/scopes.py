@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from trimtab.api.managed.catalog import provider_of
 from trimtab.api.meta import Json, Ref
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats.loose import text
@@ -51,4 +52,7 @@ class Scopes:
         """None for a custom kind whose CRD is not at hand."""
         if ref.group in _BUILT_IN:
             return ref.kind not in _BUILT_IN[ref.group].split()
+        if provider := provider_of(ref.group):
+            known = {(each.group, each.kind): each.namespaced for each in provider.resources()}
+            return known.get(ref[:2])
         return self._custom.get((ref.group, ref.kind))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -40,10 +40,13 @@ class Manager:
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.guard = Guard(self.cluster) if prune_guard else None
 
-    def store(self, resource: Resource) -> Store[Json]:
-        """All objects of a kind, watched from now on. Its CRD need not exist yet."""
+    def store(self, resource: Resource, keep: Callable[[Json], Json] = whole) -> Store[Json]:
+        """All objects of a kind, watched from now on. Its CRD need not exist yet.
+
+        The first to ask decides what is kept of each.
+        """
         if resource not in self._stores:
-            store = self._stores[resource] = Store(resource, whole, version_of)
+            store = self._stores[resource] = Store(resource, keep, version_of)
             store.on_change.append(lambda key, *_: self.index.notify(Stored(resource.ref(key))))
             self.spawn(store.run(self.client))
         return self._stores[resource]

@@ -29,7 +29,7 @@ MAX_PAUSE_AFTER_LOST_WRITE = 10
 
 
 class Reconciler(ABC):
-    resource: ClassVar[Resource]
+    resource: Resource
     # Upstream's names for the source of events, and for the writer of status and finalizers.
     component: ClassVar[str]
     field_manager: ClassVar[str]

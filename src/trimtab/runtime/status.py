@@ -33,6 +33,17 @@ class Status:
     def replace(self, fields: Json) -> None:
         self._fields = fields
 
+    def carry_over(self, generation: int) -> None:
+        """The pass has changed the spec itself, and what it has found holds for that one too."""
+        if carried := [
+            each | {"observedGeneration": generation}
+            if each.get("observedGeneration") == self._generation
+            else each
+            for each in self._conditions()
+        ]:
+            self._fields["conditions"] = carried
+        self._generation = generation
+
     def reset(self) -> None:
         """Also the default `observedGeneration`, which kstatus would take for work to come."""
         self._fields = {}

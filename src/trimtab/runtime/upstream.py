@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from trimtab.api.core import DEPLOYMENT
 from trimtab.api.leases import LEASE, seconds_left
+from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Resource
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.api.upstream import (
@@ -16,7 +17,10 @@ from trimtab.api.upstream import (
     component_of,
     flags_of,
     is_argos_controller,
+    is_crossplanes_controller,
+    is_crossplanes_lease,
     may_be_argos,
+    may_be_crossplanes,
 )
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries, number, text
@@ -30,8 +34,10 @@ RETRY_SECONDS = 2
 
 _NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 _SUSPECTS: dict[Resource, Callable[[str], object]] = {
-    DEPLOYMENT: lambda name: component_named(name) or may_be_argos(name),
-    LEASE: lambda name: component_holding(name) or may_be_argos(name),
+    DEPLOYMENT: lambda name: (
+        component_named(name) or may_be_argos(name) or may_be_crossplanes(name)
+    ),
+    LEASE: lambda name: component_holding(name) or may_be_argos(name) or is_crossplanes_lease(name),
 }
 
 
@@ -137,6 +143,8 @@ async def _examine(client: Client, outlook: Outlook, suspects: dict[Resource, se
         key, component = Key.of(deployment), component_of(deployment, homes)
         if instance is not None and is_argos_controller(deployment, instance):
             component = ARGO_ROLLOUTS
+        elif instance is not None and is_crossplanes_controller(deployment):
+            component = CROSSPLANE
         elif is_argos_controller(deployment, flags_of(deployment).get("instance-id", "")):
             # Older versions hold the same Lease whatever their instance ID.
             argo_homes.add(key.namespace)
@@ -160,6 +168,8 @@ async def _examine(client: Client, outlook: Outlook, suspects: dict[Resource, se
         component = component_holding(key.name, with_shards=not outlook.shard)
         if instance is not None and key.name == argos_lease(instance):
             component = None if key.namespace in argo_homes else ARGO_ROLLOUTS
+        elif instance is not None and is_crossplanes_lease(key.name):
+            component = CROSSPLANE
         if component and left > 0:
             found.evidence.setdefault(component, f"Lease {key}")
             found.holds_for = min(left, found.holds_for or left)

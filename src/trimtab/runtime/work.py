@@ -19,7 +19,7 @@ from trimtab.runtime.status import Status
 from trimtab.runtime.store import Store
 
 _WITHOUT_STATUS = {each.resource for each in SERVED_KINDS if each.status is None}
-_WITH_SUBRESOURCE = {each.resource for each in SERVED_KINDS if each.has_status_subresource}
+_WITHOUT_SUBRESOURCE = {each.resource for each in SERVED_KINDS if not each.has_status_subresource}
 
 
 class Work:
@@ -125,7 +125,7 @@ class Work:
             # The UID keeps this status off a new object of the same name.
             guards = ("uid", "resourceVersion") if unless_changed else ("uid",)
             metadata = {name: self.obj["metadata"][name] for name in guards}
-            subresource = "status" if resource in _WITH_SUBRESOURCE else ""
+            subresource = "" if resource in _WITHOUT_SUBRESOURCE else "status"
             await self._patch({"metadata": metadata, "status": patch}, subresource)
             self.status.stored()
 
@@ -135,6 +135,11 @@ class Work:
             version = self.obj["metadata"]["resourceVersion"]
             metadata = {"resourceVersion": version, "annotations": annotations}
             self.obj = await self._patch({"metadata": metadata})
+
+    async def change(self, patch: Json, manager: str) -> None:
+        """`obj` and the status then stand for the result, so `patch` must name its version."""
+        self.obj = await self._patch(patch, manager=manager)
+        self.status.carry_over(self.obj["metadata"]["generation"])
 
     async def set_finalizer(self, finalizer: str, wanted: bool) -> None:
         metadata = self.obj["metadata"]
@@ -181,9 +186,13 @@ class Work:
         )
         self._manager.events.announce(event)
 
-    async def _patch(self, patch: Json, subresource: str = "") -> Json:
+    async def _patch(self, patch: Json, subresource: str = "", manager: str = "") -> Json:
         written = await self._manager.client.patch(
-            self._store.resource, self.key, patch, self._field_manager, subresource=subresource
+            self._store.resource,
+            self.key,
+            patch,
+            manager or self._field_manager,
+            subresource=subresource,
         )
         self._store.absorb(written)
         return written

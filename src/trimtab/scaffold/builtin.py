@@ -6,7 +6,7 @@ from trimtab.scaffold.layout import Environment, base_file
 from trimtab.scaffold.listings import Order, kustomization_in, resources_in
 from trimtab.scaffold.texts import template
 
-BUILT_IN = ("argo-rollouts",)
+BUILT_IN = ("argo-rollouts", "crossplane")
 
 
 def add_builtin(draft: Draft, name: str, environment: Environment) -> None:

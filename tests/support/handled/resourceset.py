@@ -5,7 +5,8 @@ UNSUPPORTED = set()
 NEEDS_NO_CODE = {"inputsFrom.apiVersion", "inputsFrom.kind"}
 
 HANDLED = {
-    "api.resourcesets": "inputStrategy.name inputsFrom.selector.matchLabels "
+    "api.resourcesets": "inputStrategy.name",
+    "api.selectors": "inputsFrom.selector.matchLabels "
     + under("inputsFrom.selector.matchExpressions", "key operator values"),
     "render.resourceset.inputs": "inputs inputStrategy inputStrategy.includeEmptyProviders",
     "render.resourceset.build": "resources resourcesTemplate commonMetadata "

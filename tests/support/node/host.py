@@ -12,8 +12,9 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support import debian
 from tests.support.components import ROOT, unavailable
-from tests.support.node import cgroups, debian
+from tests.support.node import cgroups
 from tests.support.waiting import eventually
 from trimtab.sandbox.components import telling_line
 

@@ -7,9 +7,9 @@ import yaml
 
 from tests.support.components import ROOT, upstream_crds
 from tests.support.fields import fields_of
+from trimtab.api.crds import crd_of
 from trimtab.api.meta import OPERATOR_GROUP
 from trimtab.api.served import FLUX_KINDS
-from trimtab.install.crds import crd_of
 
 # Flux Operator adds these to the CRDs of Alert and Receiver.
 OPERATOR_KINDS = {"FluxInstance", "ResourceSet", "ResourceSetInputProvider"}

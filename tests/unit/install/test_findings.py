@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.installing import flux_objects, unsigned_crd
+from trimtab.api.crds import crd_of
 from trimtab.api.kustomizations import KUSTOMIZATION_KIND
 from trimtab.api.leases import Leader
 from trimtab.api.meta import Key
 from trimtab.api.served import SERVED_KINDS
-from trimtab.install.crds import crd_of
 from trimtab.install.findings import problems_of, version_problems
 from trimtab.install.installation import rivals_of
 from trimtab.install.manifests import deployments_of

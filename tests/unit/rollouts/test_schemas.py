@@ -5,8 +5,8 @@ import yaml
 
 from tests.support.components import ROOT, upstream_crds
 from tests.support.fields import fields_of
+from trimtab.api.crds import crd_of
 from trimtab.api.rollouts.kinds import ROLLOUT_KINDS
-from trimtab.install.crds import crd_of
 
 kinds = pytest.mark.parametrize("kind", ROLLOUT_KINDS, ids=lambda kind: kind.resource.kind)
 

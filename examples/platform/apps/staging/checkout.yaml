@@ -14,12 +14,19 @@ spec:
       labels:
         app: checkout
     spec:
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 100
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: checkout
           image: ghcr.io/stefanprodan/podinfo:6.9.0
           ports:
             - name: http
               containerPort: 9898
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
   strategy:
     canary:
       stableService: checkout

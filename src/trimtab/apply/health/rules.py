@@ -7,6 +7,7 @@ from trimtab.api.delivery import HealthExpressions
 from trimtab.api.meta import READY, RECONCILING, STALLED, Json, group_of
 from trimtab.api.rollouts.holds import is_rollout
 from trimtab.apply.health.kinds import BUILT_IN, assess_job
+from trimtab.apply.health.managed import assess_managed
 from trimtab.apply.health.rollouts import PAUSE_MARK, assess_rollout
 from trimtab.apply.health.state import Condition, Health, State, condition, conditions, group_kind
 from trimtab.formats.cel import Expression, compile_expression
@@ -47,7 +48,8 @@ class HealthRules:
             return assess_job(obj)
         if is_rollout(obj) and not text(obj, "metadata.deletionTimestamp"):
             return assess_rollout(obj)
-        return _by_common_rules(obj) or BUILT_IN.get((group, kind), _by_ready_condition)(obj)
+        by_kind = BUILT_IN.get((group, kind), _by_ready_condition)
+        return assess_managed(obj) or _by_common_rules(obj) or by_kind(obj)
 
 
 def _compile(entry: HealthExpressions, where: str) -> list[_Test]:

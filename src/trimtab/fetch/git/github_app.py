@@ -1,7 +1,6 @@
 """Trades a GitHub App's private key for an installation token, and keeps it until near expiry."""
 
 import asyncio
-import base64
 import json
 import time
 from collections import OrderedDict
@@ -15,6 +14,7 @@ from trimtab.fetch.git.address import Address
 from trimtab.fetch.git.credentials import Credentials
 from trimtab.fetch.git.remote import Remote, require_loopback
 from trimtab.fetch.http import Access, HttpError, Session
+from trimtab.fetch.jwt import signed_token
 from trimtab.fetch.text import clean_lines, clean_value
 from trimtab.problem import Problem, ProblemError
 
@@ -138,24 +138,12 @@ def _json_object(body: bytes) -> dict[str, Any]:
 
 def _signed_claim(app: App) -> str:
     """A JSON Web Token, dated back in case our clock is ahead of GitHub's."""
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import padding, rsa
-
-    try:
-        key = serialization.load_pem_private_key(app.private_key, None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, rsa.RSAPrivateKey):
-        raise _invalid("has a 'githubAppPrivateKey' that is not an RSA private key in PEM")
     now = int(time.time())
-    parts = [{"alg": "RS256", "typ": "JWT"}, {"iat": now - 60, "exp": now + 300, "iss": app.id}]
-    signed = b".".join(_base64(json.dumps(part).encode()) for part in parts)
-    return (signed + b"." + _base64(key.sign(signed, padding.PKCS1v15(), hashes.SHA256()))).decode()
-
-
-def _base64(data: bytes) -> bytes:
-    return base64.urlsafe_b64encode(data).rstrip(b"=")
+    try:
+        return signed_token({"iat": now - 60, "exp": now + 300, "iss": app.id}, app.private_key)
+    except ValueError:
+        cause = "has a 'githubAppPrivateKey' that is not an RSA private key in PEM"
+        raise _invalid(cause) from None
 
 
 def _invalid(cause: str) -> ProblemError:

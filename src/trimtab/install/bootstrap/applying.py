@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from trimtab.api.core import CRD, NAMESPACE, SECRET
+from trimtab.api.crds import MANAGER as CRD_MANAGER
 from trimtab.api.kustomizations import GROUP, KUSTOMIZATION
 from trimtab.api.meta import Json, Key, Ref, Resource
 from trimtab.api.sources import GIT_REPOSITORY
@@ -33,7 +34,7 @@ from trimtab.runtime.cluster import Cluster
 from trimtab.runtime.targets import Target
 
 _CONTROLLER = "kustomize-controller"
-_TAKEOVER = Takeover(exact_managers=(INSTALLER, crds.MANAGER))
+_TAKEOVER = Takeover(exact_managers=(INSTALLER, CRD_MANAGER))
 _PAUSE_SECONDS = 0.05
 
 
@@ -94,7 +95,7 @@ async def _stand_in(client: Client, obj: Json) -> Change:
     is_crd = ref.kind == CRD.kind
     resource = CRD if is_crd else RESOURCES[ref.kind]
     live = await client.get(resource, ref.key)
-    written = await client.apply(resource, obj, crds.MANAGER if is_crd else INSTALLER)
+    written = await client.apply(resource, obj, CRD_MANAGER if is_crd else INSTALLER)
     if live is None:
         return Change(ref, Action.CREATED)
     return Change(ref, Action.CONFIGURED if differs(live, written) else Action.UNCHANGED)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from trimtab.api.core import CRD, DEPLOYMENT, SECRET, secret_data
+from trimtab.api.installed import NAME
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.api.sources import GIT_REPOSITORY
@@ -18,7 +19,6 @@ from trimtab.install.bootstrap.guard import Sync
 from trimtab.install.bootstrap.options import BootstrapOptions
 from trimtab.install.bootstrap.rendering import Build, build
 from trimtab.install.installation import find_deployments, get_if_served
-from trimtab.install.labels import NAME
 from trimtab.install.manifests import manifests
 from trimtab.install.notices import losses, refuse_unasked
 from trimtab.install.options import released_image

@@ -8,6 +8,7 @@ import msgspec
 
 from trimtab.api.core import CONFIG_MAP, DEPLOYMENT, SECRET
 from trimtab.api.fields import decode_spec
+from trimtab.api.installed import NAME
 from trimtab.api.kustomizations import KUSTOMIZATION, KustomizationSpec
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.api.sources import GIT_REPOSITORY
@@ -18,7 +19,6 @@ from trimtab.formats.tree import Tree
 from trimtab.install.bootstrap.files import COMPONENTS, SYNC, Draft, sync_objects
 from trimtab.install.bootstrap.guard import Sync
 from trimtab.install.bootstrap.options import BootstrapOptions
-from trimtab.install.labels import NAME
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.kustomization import Inputs, render
 

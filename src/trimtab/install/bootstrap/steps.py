@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from trimtab.api.installed import version
 from trimtab.api.meta import DEFAULT_NAMESPACE, Key
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.formats.loose import text
@@ -34,7 +35,6 @@ from trimtab.install.bootstrap.plan import (
 )
 from trimtab.install.bootstrap.waiting import NotReady
 from trimtab.install.installation import get_if_served
-from trimtab.install.options import version
 from trimtab.install.rollout import await_ready
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError

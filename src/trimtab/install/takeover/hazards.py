@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from trimtab.api import kustomizations
 from trimtab.api.core import DEPLOYMENT
+from trimtab.api.installed import is_shared
 from trimtab.api.kustomizations import KUSTOMIZATION, PRUNE_HELD
 from trimtab.api.meta import Json, Ref, condition_of, failure_of, is_deleting
 from trimtab.apply.inventory import read_inventory
 from trimtab.apply.owner import labelled_owner
 from trimtab.formats.loose import field, text
-from trimtab.install.labels import is_shared
 from trimtab.install.takeover.gaps.timing import releases_in_action, stranded_sources
 from trimtab.install.takeover.record import record_of
 from trimtab.install.takeover.survey import Survey

@@ -6,8 +6,11 @@ the same unit is to apply, no retry helps.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
+from trimtab.api.managed.catalog import provider_of
+from trimtab.api.managed.packages import PROVIDER, package_of
 from trimtab.preview.graph.gaps import chart_name_of, gaps_of
 from trimtab.preview.graph.kinds import definitions_in, is_standard, kind_of
 from trimtab.preview.graph.order import Event, order_of
@@ -30,7 +33,7 @@ def check(preview: Preview) -> Iterator[Problem]:
             group = (unit, item.step, item.ref.group)
             if is_standard(item.ref) or group in seen or item.is_unknown(item.ref[:2]):
                 continue
-            crds = definitions.get(kind_of(item))
+            crds = definitions.get(kind_of(item)) or judge.packages_for(item)
             if not crds and item.ref[:2] in OWN_KINDS:
                 continue
             problem = judge.late(unit, item, crds) if crds else judge.absent(item)
@@ -42,6 +45,13 @@ def check(preview: Preview) -> Iterator[Problem]:
 class _Judge:
     def __init__(self, preview: Preview) -> None:
         self._preview, self._order, self._gaps = preview, order_of(preview), gaps_of(preview)
+
+    def packages_for(self, item: Item) -> list[Item]:
+        """The Providers that bring its CRD."""
+        if (provider := provider_of(item.ref.group)) is None:
+            return []
+        named = (each for each in self._providers if package_of(each.obj) == provider.package)
+        return [each for each in named if each.cluster == item.cluster]
 
     def late(self, unit: Unit, item: Item, crds: list[Item]) -> Problem | None:
         applied, precedes = Event(unit, item.step), self._order.precedes
@@ -64,6 +74,9 @@ class _Judge:
                 _wait_for(in_time[0].unit, unit),
             ).as_warning()
         problem = _never(unit, item, next(iter(brought)).unit)
+        if crds[0].is_a(PROVIDER):
+            fix = f"deliver {crds[0].ref} by a Kustomization with wait: true, and depend on that"
+            problem = replace(problem, fix=fix)
         others = (each for each in unknown if not isinstance(each, ReleaseUnit))
         is_sure = all(self._gaps.is_too_late(each, unit) for each in others)
         # A chart may leave the object out while the kind is not served.
@@ -86,6 +99,10 @@ class _Judge:
         return any(map(self._gaps.is_set_up_by_hand, names))
 
     @cached_property
+    def _providers(self) -> list[Item]:
+        return [each for each in self._preview.items if each.is_a(PROVIDER)]
+
+    @cached_property
     def _may_bring_anything(self) -> bool:
         has_packages = any(item.ref.group in _PACKAGES for item in self._preview.items)
         return has_packages or bool(self._gaps.units) or self._gaps.is_partial
@@ -100,7 +117,7 @@ class _Judge:
 
 def _comes_along(crd: Item, item: Item) -> bool:
     """Helm looks up every kind of a manifest before it applies any of it."""
-    if (crd.unit, crd.step) != (item.unit, item.step):
+    if (crd.unit, crd.step) != (item.unit, item.step) or crd.is_a(PROVIDER):
         return False
     return not isinstance(item.unit, ReleaseUnit) or crd.is_chart_crd or crd.is_hook or item.is_hook
 

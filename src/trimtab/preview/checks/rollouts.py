@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import msgspec
 
@@ -13,8 +12,7 @@ from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.api.rollouts.references import MISSING, Missing
 from trimtab.api.rollouts.rollout import RolloutSpec
 from trimtab.api.rollouts.validity import UNSUPPORTED, Fault, caused, faults_in, faults_in_pods
-from trimtab.preview.graph.gaps import gaps_of
-from trimtab.preview.graph.names import names_of
+from trimtab.preview.graph.absence import judged
 from trimtab.preview.model import Item, Preview
 from trimtab.preview.schemas.catalog import catalog_of
 from trimtab.preview.schemas.placing import placed
@@ -44,7 +42,9 @@ class _Judge:
         for path, problem in self._all():
             if not any(each in problem.message for each in self._stand_ins):
                 ref = self._absent.get(problem.object) if problem.code == MISSING else None
-                yield Fault(path, self._judged(problem, ref) if ref else problem)
+                yield Fault(
+                    path, judged(problem, ref, self._item, self._preview) if ref else problem
+                )
 
     def _all(self) -> Iterator[Fault]:
         item = self._item
@@ -80,23 +80,3 @@ class _Judge:
             return None
         self._stand_ins.update(found[-1].unit.stand_ins if found[-1].unit else ())
         return found[-1].obj
-
-    def _judged(self, problem: Problem, ref: Ref) -> Problem:
-        names, gaps, cluster = names_of(self._preview), gaps_of(self._preview), self._item.cluster
-        message = problem.message.replace(
-            f"{ref} not found", f"nothing in the repository makes {ref}"
-        )
-        problem = replace(problem, message=message, object="")
-        guess = names.guess(ref, cluster)
-        if guess and guess.part == "name":
-            problem = replace(
-                problem, fix=f"did you mean {guess.meant.name}? If not, {problem.fix}"
-            )
-        if names.may_exist(ref, cluster):
-            return problem.as_unchecked()
-        if doubt := gaps.doubt(ref, cluster):
-            problem = replace(problem, message=f"{message}; {doubt}")
-            return problem.as_warning() if guess and guess.is_likely else problem.as_unchecked()
-        # A tenant's repository counts on the platform's templates and routes.
-        is_elsewhere = ref.namespace != self._item.ref.namespace and not gaps.is_whole_cluster
-        return problem.as_warning() if is_elsewhere else problem

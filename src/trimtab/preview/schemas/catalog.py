@@ -11,7 +11,9 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from trimtab.api.core import CRD
-from trimtab.api.meta import Json
+from trimtab.api.managed.catalog import provider_of
+from trimtab.api.managed.definitions import served_kinds
+from trimtab.api.meta import Json, ServedKind
 from trimtab.api.schema import schema_of
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats.loose import entries, field, text
@@ -72,7 +74,7 @@ class Catalog:
         if crds := self.crds_of(item):
             served = [served_versions(crd) for crd in crds]
             return _decoded([each[version] for each in served if version in each])
-        if own := OWN_KINDS.get(item.ref[:2]):
+        if own := _served_kind(item.ref[:2]):
             is_served = version in own.current_versions + own.deprecated_versions
             return [_own_schema(item.ref[:2])] if is_served else []
         if schema := self.kubernetes.kinds.get((api_version, kind)):
@@ -123,8 +125,16 @@ def _decoded(versions: list[Json]) -> list[Schema]:
     return []
 
 
+def _served_kind(group_and_kind: tuple[str, str]) -> ServedKind | None:
+    if provider := provider_of(group_and_kind[0]):
+        kinds = {(e.resource.group, e.resource.kind): e for e in served_kinds(provider)}
+        return kinds.get(group_and_kind)
+    return OWN_KINDS.get(group_and_kind)
+
+
 @cache
 def _own_schema(group_and_kind: tuple[str, str]) -> Schema:
-    kind = OWN_KINDS[group_and_kind]
+    kind = _served_kind(group_and_kind)
+    assert kind
     spec = msgspec.convert(schema_of(kind.spec, keeps_unknown=not kind.is_flux), Schema)
     return Schema(type="object", properties={"spec": spec})

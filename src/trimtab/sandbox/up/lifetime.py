@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
+from trimtab.controllers.managed.settings import ManagedSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.controllers.releases.settings import ReleaseSettings
 from trimtab.controllers.rollouts.settings import RolloutSettings
@@ -109,6 +110,7 @@ async def _prepare_and_deliver(options: Options, folder: Path, display: Display)
             loopback_only=not options.allow_external, offline=options.offline
         ),
         rollouts=RolloutSettings(loopback_only=options.offline or not options.allow_external),
+        managed=ManagedSettings(loopback_only=options.offline or not options.allow_external),
         targets=TargetSettings(loopback_only=not options.allow_external),
     )
     try:
@@ -139,7 +141,7 @@ async def _deliver(
                 cluster.create_task, (engine.run(), simulate(client), plane.watch_over())
             )
             keep_logs = partial(_keep_logs, folder)
-            reporter = report.Reporter(options, workspace, engine.manager, display, keep_logs)
+            reporter = report.Reporter(options, workspace, engine, display, keep_logs)
             status = await Session(options, workspace, engine, display, reporter, edited).run()
             for each in helpers:
                 each.cancel()

@@ -1,4 +1,4 @@
-"""What `up` says of Alerts and Receivers. They only watch or prompt, so none fails a delivery."""
+"""What `up` says of objects that fail no delivery: Alerts, Receivers, and what none waits for."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -6,11 +6,14 @@ from contextlib import suppress
 
 from trimtab.api.alerts import ALERT, PROVIDER, ProviderSpec
 from trimtab.api.fields import decode_spec
-from trimtab.api.meta import Key, Ref, failure_of, is_suspended
+from trimtab.api.managed.references import PENDING
+from trimtab.api.managed.standing import failure_in
+from trimtab.api.meta import Json, Key, Ref, failure_of, is_suspended
 from trimtab.api.receivers import RECEIVER
 from trimtab.controllers.notifications.destination import destination_of, held_back
 from trimtab.controllers.notifications.settings import NotificationSettings
-from trimtab.diagnosis.causes import Cause
+from trimtab.diagnosis.causes import Cause, Diagnosis
+from trimtab.diagnosis.findings import HELD_BACK
 from trimtab.formats.loose import text
 from trimtab.kube.client import Client
 from trimtab.problem import Problem, ProblemError
@@ -42,3 +45,15 @@ async def _faults(client: Client, may_leave: bool) -> AsyncIterator[tuple[Ref, P
     for receiver in await client.list(RECEIVER):
         if failure := failure_of(receiver):
             yield Ref.of(receiver), failure
+
+
+def managed_causes(resources: list[Json], told: Diagnosis) -> tuple[list[Cause], list[Cause]]:
+    """Those that no unit waits for: the ones held back, and warnings of the ones that fail."""
+    known = {each.problem.message for each in (*told.causes, *told.held)}
+    found: dict[Problem, list[Ref]] = defaultdict(list)
+    for obj in resources:
+        failure = failure_in(obj)
+        if failure and failure.code != PENDING and failure.message not in known:
+            found[failure].append(Ref.of(obj))
+    held = [Cause(each, refs) for each, refs in found.items() if each.code == HELD_BACK]
+    return held, [Cause(e.as_warning(), refs) for e, refs in found.items() if e.code != HELD_BACK]

@@ -7,6 +7,7 @@ runs, and that a pod which is simulated to fail will go on failing.
 from collections.abc import Iterator, Mapping
 
 from trimtab.api.kustomizations import KUSTOMIZATION
+from trimtab.api.managed.references import PENDING
 from trimtab.api.meta import Ref, failure_of
 from trimtab.api.receivers import RECEIVER
 from trimtab.api.releases import HELM_RELEASE
@@ -15,7 +16,8 @@ from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.api.rollouts.standing import may_mend_alone, planned_wait
 from trimtab.apply.inventory import read_inventory
 from trimtab.diagnosis import rollouts
-from trimtab.diagnosis.findings import Obstacle, is_done
+from trimtab.diagnosis.findings import HELD_BACK, Obstacle, is_done
+from trimtab.diagnosis.managed import is_crossplanes, told_by
 from trimtab.diagnosis.relations import Objects, is_a, is_applier, is_paused, named_sources
 from trimtab.diagnosis.unserved import is_unserved, not_served
 from trimtab.formats import loose
@@ -96,7 +98,12 @@ def verdict(seen: Sighting, still_for: float, waiter: str = KUSTOMIZATION.kind) 
         return told[0] if not may_mend_alone(told[0]) or still_for >= MISSING_SECONDS else None
     if is_a(ref, ROLLOUT) and planned_wait(live):
         return None
-    if ref.group not in _RUN_BY_KUBERNETES and not is_a(ref, ROLLOUT):
+    if is_crossplanes(ref) and (failure := told_by(live)):
+        if failure.code == HELD_BACK:
+            return failure
+        is_root = failure.code != PENDING or still_for >= STANDSTILL_SECONDS
+        return failure.about(str(ref)) if is_root and still_for >= MISSING_SECONDS else None
+    if ref.group not in _RUN_BY_KUBERNETES and not (is_a(ref, ROLLOUT) or is_crossplanes(ref)):
         return Problem(
             "operator-not-running",
             f"{ref} is waited for, and its operator cannot run in the sandbox: {seen.why}",

@@ -25,15 +25,16 @@ from trimtab.diagnosis.relations import (
     short_revision,
 )
 from trimtab.diagnosis.warnings import forgiven_in, standing_warnings
+from trimtab.engine import Engine
 from trimtab.formats.duration import format_duration
 from trimtab.formats.loose import entries, text
 from trimtab.preview.layout import WORKING_TREE_URL
 from trimtab.problem import Problem, ProblemError, listing
-from trimtab.runtime.manager import FLUSH_SECONDS, Manager
+from trimtab.runtime.manager import FLUSH_SECONDS
 from trimtab.sandbox.up import advice, places
 from trimtab.sandbox.up.chart_edits import ChartEdits
 from trimtab.sandbox.up.display import Display
-from trimtab.sandbox.up.notices import notices
+from trimtab.sandbox.up.notices import managed_causes, notices
 from trimtab.sandbox.up.obstacles import unreconciled
 from trimtab.sandbox.up.options import Options
 from trimtab.sandbox.up.tree import count, name_of, rows_of
@@ -51,13 +52,14 @@ class Reporter:
         self,
         options: Options,
         workspace: Workspace,
-        manager: Manager,
+        engine: Engine,
         display: Display,
         keep_logs: Callable[[], Path],
     ) -> None:
         self._options = options
         self._workspace = workspace
-        self._manager = manager
+        self._manager = engine.manager
+        self._packages = engine.packages
         self._display = display
         self._keep_logs = keep_logs
         self._chart_edits = ChartEdits(workspace)
@@ -107,6 +109,8 @@ class Reporter:
         may_leave = self._options.allow_external and not self._options.offline
         unsent, faults = await notices(self._manager.client, may_leave=may_leave)
         mild += faults
+        held, failing = managed_causes(self._packages.resources(), diagnosis)
+        unsent, mild = [*unsent, *held], mild + failing
         for problem, ref in await self._chart_edits.ignored(objects):
             place = await asyncio.to_thread(places.located, problem, ref, objects, self._workspace)
             mild.append(Cause(place, [ref]))

@@ -152,9 +152,13 @@ class Session:
         return diagnosis, self._settling.next_step(diagnosis, now, busy=busy)
 
     def _is_busy(self) -> bool:
-        return self._edited.is_set() or any(
-            not controller.queue.idle if resource in APPLIERS else self._is_fetching(resource)
-            for resource, controller in self._engine.controllers.items()
+        return (
+            self._edited.is_set()
+            or not self._engine.packages.is_idle
+            or any(
+                not controller.queue.idle if resource in APPLIERS else self._is_fetching(resource)
+                for resource, controller in self._engine.controllers.items()
+            )
         )
 
     def _is_fetching(self, resource: Resource) -> bool:

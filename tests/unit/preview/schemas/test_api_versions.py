@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.previews import kustomization
 from tests.support.schemas import checked, gadget_crd
+from trimtab.api.crds import crd_of
 from trimtab.api.kustomizations import KUSTOMIZATION_KIND
-from trimtab.install.crds import crd_of
 from trimtab.preview.schemas.kubernetes import kubernetes, minor_of, minors, minors_serving
 
 ABOUT_VERSIONS = ("api-version-", "kind-unknown")

@@ -101,9 +101,7 @@ class Asker:
     ) -> bytes:
         for each in filter(None, (url, login.oauth2.token_url)):
             if self._settings.loopback_only and not is_loopback_url(each):
-                fix = (
-                    "promote with --full; a metric's server must be on this machine, or be allowed"
-                )
+                fix = "promote with --full; or have its server on this machine, or allow it"
                 cause = f"the request to {shown(each)} is held back"
                 raise ProblemError(Problem(HELD_BACK, cause, f"{fix} with --allow-external"))
         if self._settings.no_cross_namespace_refs:

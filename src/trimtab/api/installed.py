@@ -1,7 +1,8 @@
 """How the objects of an installation are marked, and told from everyone else's."""
 
+from importlib import metadata
+
 from trimtab.api.meta import Json, Ref, labels_of
-from trimtab.install.options import version
 
 NAME = "trimtab"
 SELECTOR = f"app.kubernetes.io/name={NAME},app.kubernetes.io/part-of=flux"
@@ -10,6 +11,11 @@ VERSION_LABEL = "app.kubernetes.io/version"
 NEVER_PRUNE = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}
 # Flux has objects of these names too. Beside it, Trimtab makes do with those.
 SHARED_NAMES = frozenset({"kustomize-controller", "helm-controller", "webhook-receiver"})
+
+
+def version() -> str:
+    """As a label and a tag can hold it."""
+    return metadata.version("trimtab").replace("+", "_")
 
 
 def common_labels() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Debian's container runtime, unpacked into the cache: nothing is installed, and nothing starts."""
+"""Debian's packages, unpacked into the cache: nothing is installed, and nothing starts."""
 
 import fcntl
 import hashlib
@@ -10,7 +10,7 @@ import subprocess
 from tests.support.components import unavailable
 from trimtab.tools.paths import cache_dir
 
-PACKAGES = ("containerd", "runc", "containernetworking-plugins", "iptables", "busybox-static")
+NODE = ("containerd", "runc", "containernetworking-plugins", "iptables", "busybox-static")
 
 _APT_CONFIG = """\
 Dir::State::Lists "{folder}/lists";
@@ -24,18 +24,18 @@ Acquire::Retries "3";
 """
 
 
-def unpacked():
+def unpacked(packages=NODE):
     """The root of the packages' files, and of those that they need and the machine lacks."""
     if not shutil.which("apt-get"):
-        unavailable("a node needs apt-get, to fetch Debian's containerd")
+        unavailable(f"needs apt-get, to fetch Debian's {packages[0]}")
     release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
-    key = hashlib.sha256(" ".join((release, *PACKAGES)).encode()).hexdigest()[:12]
+    key = hashlib.sha256(" ".join((release, *packages)).encode()).hexdigest()[:12]
     root = cache_dir() / "node" / key
     root.parent.mkdir(parents=True, exist_ok=True)
     with root.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
-            _fetch(root)
+            _fetch(root, packages)
     return root
 
 
@@ -50,7 +50,7 @@ def environment(root):
     }
 
 
-def _fetch(root):
+def _fetch(root, packages):
     staging = root.with_suffix(".staging")
     shutil.rmtree(staging, ignore_errors=True)
     for name in ("lists/partial", "archives/partial"):
@@ -58,11 +58,11 @@ def _fetch(root):
     (staging / "apt.conf").write_text(_APT_CONFIG.format(folder=staging))
     apt = ["apt-get", "-qq", "--config-file", staging / "apt.conf"]
     _run(*apt, "update")
-    _run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *PACKAGES)
+    _run(*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *packages)
     for package in (staging / "archives").glob("*.deb"):
         _run("dpkg-deb", "--extract", package, staging / "root")
     # An installation would make these links.
-    for family in ("iptables", "ip6tables"):
+    for family in ("iptables", "ip6tables") if "iptables" in packages else ():
         for name in (family, f"{family}-save", f"{family}-restore"):
             (staging / "root/usr/sbin" / name).symlink_to("xtables-nft-multi")
     (staging / "root").rename(root)
@@ -72,4 +72,4 @@ def _fetch(root):
 def _run(*argv):
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
-        unavailable(f"Debian's packages for a node could not be had: {done.stderr.strip()}")
+        unavailable(f"Debian's packages could not be had: {done.stderr.strip()}")

@@ -1,0 +1,1 @@
+"""Crossplane-style managed resources: what holds for any provider."""

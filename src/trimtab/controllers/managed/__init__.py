@@ -1,0 +1,1 @@
+"""Crossplane-style managed resources. Only the sub-packages know a provider."""

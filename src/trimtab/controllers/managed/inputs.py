@@ -1,0 +1,117 @@
+"""A managed resource's parameters, with its references followed and its Secrets read."""
+
+import hashlib
+from copy import deepcopy
+from dataclasses import dataclass
+
+import msgspec
+
+from trimtab.api.managed import references
+from trimtab.api.managed.kinds import ManagedKind
+from trimtab.api.managed.params import OWN, Entries, Path, spelled
+from trimtab.api.managed.references import SECTIONS, Link
+from trimtab.api.managed.standing import failure_in
+from trimtab.api.managed.validity import FOR_PROVIDER, with_initial
+from trimtab.api.meta import Json, Key, Ref, Resource
+from trimtab.controllers.managed.runtime import Runtime
+from trimtab.problem import Problem, ProblemError
+from trimtab.runtime.work import Work
+
+
+@dataclass(frozen=True, slots=True)
+class Offered:
+    """Topic: what a reference to it gives has changed. With no name, to any of its kind."""
+
+    resource: Resource
+    key: Key
+
+
+class Inputs:
+    def __init__(self, runtime: Runtime, kind: ManagedKind, work: Work) -> None:
+        self._runtime, self._kind, self._work = runtime, kind, work
+        self._obj = work.obj | {"spec": deepcopy(work.obj.get("spec") or {})}
+        # A merge patch of the spec, with what the references gave.
+        self.resolved: Json = {}
+        # Of each value that the system does not show.
+        self.digests: dict[str, str] = {}
+        # Each Secret's value, by its key in a connection Secret.
+        self.secrets: dict[str, str] = {}
+
+    @property
+    def given(self) -> Json:
+        return self._obj["spec"].get(SECTIONS[0]) or {}
+
+    @property
+    def initial(self) -> Json:
+        return self._obj["spec"].get(SECTIONS[1]) or {}
+
+    def values(self) -> Json:
+        return with_initial(self._obj)
+
+    def follow_references(self) -> None:
+        for link in list(references.links_of(self._kind, self._obj)):
+            try:
+                fields = self._resolve(link)
+            except ProblemError as error:
+                self._do_without(link, error.problem)
+                continue
+            for name, value in fields.items():
+                is_ours = not references.is_in_a_manifest(self._work.obj, (*link.path, name))
+                if link.holder.get(name) != value and is_ours:
+                    self.resolved.setdefault(str(link.path[-1]), {})[name] = value
+            link.holder.update(fields)
+
+    async def read_secrets(self, *, to_create: bool) -> None:
+        """Those for a creation alone may be deleted once it is over."""
+        sections = {FOR_PROVIDER: self.given} | (
+            {("spec", SECTIONS[1]): self.initial} if to_create else {}
+        )
+        for top, values in sections.items():
+            for member, holder, path in references.secret_refs(self._kind, values, top):
+                if to_create or member.to != OWN:
+                    use = references.secret_named(holder[member.ref_name], self._obj, path)
+                    value, digest = await self._runtime.secrets.value(self._work, use)
+                    place = (*path[len(top) : -1], member.name)
+                    holder[member.name] = self.secrets[_attribute(place)] = value
+                    if member.is_masked and top == FOR_PROVIDER:
+                        self.digests[".".join(e for e in place if isinstance(e, str))] = digest
+        for each in self._kind.mapping.members:
+            if isinstance(each, Entries) and each.to == OWN and self.given.get(each.name):
+                written = msgspec.json.encode(self.given[each.name], order="sorted")
+                self.digests[each.name] = hashlib.sha256(written).hexdigest()[:16]
+
+    def _resolve(self, link: Link) -> Json:
+        if (kind := link.kind) is None:
+            raise ProblemError(references.unfollowed(link))
+        homes = {each.namespace for each in link.names} or {link.namespace}
+        if self._runtime.settings.no_cross_namespace_refs and homes != {self._work.key.namespace}:
+            cause = f"{spelled(link.place)} is in another namespace, and such references are off"
+            raise ProblemError(Problem("managed-invalid", cause, "give the value itself"))
+        for key in [each.key for each in link.names] or [Key(link.namespace, "")]:
+            self._work.follow(Offered(kind.resource, key))
+        store = self._runtime.store(kind.resource)
+        others = (e for key, e in store.items.items() if kind.resource.ref(key) != self._work.ref)
+        targets = references.targets_of(link, self._obj, others)
+
+        def find(ref: Ref) -> Json | None:
+            target = store.get(ref.key)
+            if target and not references.offered_by(target) and (failure := failure_in(target)):
+                raise ProblemError(references.behind(link, ref, failure, self._work.key.namespace))
+            return target
+
+        return references.resolved(link, targets, find)
+
+    def _do_without(self, link: Link, problem: Problem) -> None:
+        """What it gave before still holds, as when its target is orphaned."""
+        count = len(link.value or ()) if link.param.is_many else bool(link.value)
+        is_whole = count and count == (len(link.names) or count)
+        if is_whole and problem.code in (references.MISSING, references.UNSUPPORTED):
+            self._work.warnings.append(problem.as_warning())
+        elif not link.has_policy("resolution", "Optional"):
+            raise ProblemError(problem)
+
+
+def _attribute(place: Path) -> str:
+    """As Terraform spells it, such as `attribute.smtp_server.0.auth.0.password`."""
+    words = ("".join(f"_{e.lower()}" if e.isupper() else e for e in str(each)) for each in place)
+    return ".".join(("attribute", *words))

@@ -1,0 +1,58 @@
+"""What a pass writes to a managed resource beside its status, in as few writes as can be."""
+
+from collections.abc import Awaitable, Callable
+
+from trimtab.api.managed import names
+from trimtab.api.managed.references import is_in_a_manifest
+from trimtab.api.meta import Json, annotations_of
+from trimtab.formats.timestamp import now
+from trimtab.runtime.work import Work
+
+
+class Marks:
+    manager = "provider"
+
+    def __init__(self, work: Work, patch: Callable[[Json, str], Awaitable[None]]) -> None:
+        """`patch` takes a merge patch and a field manager."""
+        self._work, self._patch = work, patch
+        # None takes one off.
+        self.annotations: dict[str, str | None] = {}
+        # None leaves it as it is.
+        self.finalizer: bool | None = None
+        self.spec: Json = {}
+
+    @property
+    def is_creating(self) -> bool:
+        """Whether a creation was begun, and how it ended is not on record."""
+        told = annotations_of(self._work.obj) | self.annotations
+        begun = told.get(names.CREATE_PENDING) or ""
+        ends = (told.get(each) or "" for each in (names.CREATE_SUCCEEDED, names.CREATE_FAILED))
+        return begun > max(ends)
+
+    def begin_creation(self) -> None:
+        # Timestamps have only seconds, so an earlier end could pass for this one's.
+        self.annotations = dict.fromkeys((names.CREATE_SUCCEEDED, names.CREATE_FAILED))
+        self.annotations[names.CREATE_PENDING] = now()
+
+    def name(self, external: str) -> None:
+        self.annotations[names.EXTERNAL_NAME] = external
+
+    async def store(self) -> None:
+        obj = self._work.obj
+        metadata: Json = {}
+        if annotations := {
+            name: value
+            for name, value in self.annotations.items()
+            if annotations_of(obj).get(name) != value
+            if not is_in_a_manifest(obj, ("metadata", "annotations", name))
+        }:
+            metadata["annotations"] = annotations
+        present = obj["metadata"].get("finalizers") or []
+        if self.finalizer not in (None, names.FINALIZER in present):
+            others = [each for each in present if each != names.FINALIZER]
+            metadata["finalizers"] = others + [names.FINALIZER] * bool(self.finalizer)
+        if metadata or self.spec:
+            metadata["resourceVersion"] = obj["metadata"]["resourceVersion"]
+            patch = {"metadata": metadata} | ({"spec": self.spec} if self.spec else {})
+            await self._patch(patch, names.RESOLVER if self.spec else self.manager)
+            self.spec = {}
