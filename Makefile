@@ -37,6 +37,7 @@ lint: setup
 bench: setup
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.chart_index
+	$(BIN)/python -m benchmarks.managed
 	@[ -z "$(HOME_OPS)" ] || $(BIN)/python -m benchmarks.preview "$(HOME_OPS)"
 
 lock:

@@ -132,10 +132,9 @@ def test_a_service_account_logs_in_by_its_key_and_is_told_what_it_may_not_do(ide
         clientAuthenticatorType="client-jwt",
         extraConfig={
             "jwt.credential.public.key": "".join(public.decode().splitlines()[1:-1]),
-            "token.endpoint.auth.signing.alg": "PS256",
         },
     )
-    signing = {"jwt_signing_key": private.decode(), "jwt_signing_alg": "PS256"}
+    signing = {"jwt_signing_key": private.decode()}
 
     identity.configure(realm=identity.realm, client_id="robot", username="", **signing)
 

@@ -51,6 +51,7 @@ def make_everything(identity, ldap):
     make("ClientDefaultScopes", "web", clientId=client, defaultScopes=["profile", "scope"])
     make("ClientOptionalScopes", "web", clientId=client, optionalScopes=["address", "roles"])
     mapper = {"protocol": "openid-connect", "protocolMapper": "oidc-hardcoded-claim-mapper"}
+    mapper["config"] = {"claim.name": "a", "userinfo.token.claim": "true"}
     make("ProtocolMapper", "of-client", clientId=client, **mapper)
     make("ProtocolMapper", "of-scope", clientScopeId=scope, **mapper)
     described = {"description": "Described", "attributes": {"a": "1##2", "b": "3"}}
@@ -81,8 +82,9 @@ def make_everything(identity, ldap):
     assert {kind for kind, _ in made} == AREA_OF.keys()
     for (kind, name), parameters in made.items():
         seen, given = identity.get(kind, name)["status"]["atProvider"], without_inputs(parameters)
-        if kind == "Realm":
-            seen["attributes"] = {key: seen["attributes"][key] for key in given["attributes"]}
+        # Keycloak adds keys of its own.
+        for each in {"attributes", "config"} & given.keys():
+            seen[each] = {key: seen[each][key] for key in given[each]}
         assert [(each, seen.get(each)) for each in given if seen.get(each) != given[each]] == []
     return made
 

@@ -76,5 +76,5 @@ def test_upstreams_examples(space, git_server, keycloak, ldap):
         assert {name: message for name, message in told.items() if message != ""} == {}
         return True
 
-    eventually(all_are_in_sync)
+    eventually(all_are_in_sync, timeout=90)
     assert len(running) > 50

@@ -70,7 +70,8 @@ def _fetch(staging):
 class Keycloak:
     """Entering starts it, and `ready` waits for it."""
 
-    def __init__(self, directory, address=None):
+    def __init__(self, directory, address=None, *, quick=True):
+        self._java = {"JAVA_OPTS_APPEND": _QUICK_START} if quick else {}
         self.url = f"http://{address or free_address()}"
         self._log = directory / "keycloak.log"
         self._token, self._token_until = "", 0
@@ -79,7 +80,7 @@ class Keycloak:
         host, port = self.url.removeprefix("http://").split(":")
         flags = [f"--http-host={host}", f"--http-port={port}", "--http-access-log-enabled=true"]
         command = [unpacked() / "bin/kc.sh", "start-dev", "--db=dev-mem", *flags]
-        env = os.environ | {"JAVA_OPTS_APPEND": _QUICK_START}
+        env = os.environ | self._java
         env |= dict.fromkeys(
             ("KC_BOOTSTRAP_ADMIN_USERNAME", "KC_BOOTSTRAP_ADMIN_PASSWORD"), "admin"
         )

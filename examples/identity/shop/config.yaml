@@ -9,6 +9,8 @@ kind: Secret
 metadata:
   name: keycloak
   namespace: identity
+  annotations:
+    trimtab/ignore: secret-unencrypted
 stringData:
   credentials: |
     {"url": "http://127.0.0.1:8080", "client_id": "admin-cli", "username": "admin", "password": "admin"}

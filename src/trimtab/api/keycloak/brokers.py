@@ -63,7 +63,8 @@ OIDC_PROVIDER = Mapping(
         *_common("oidc", A_FLOW),
         *params(TEXT, "authorizationUrl tokenUrl", _CONFIG, required=True),
         *params(TEXT, "userInfoUrl jwksUrl logoutUrl issuer", _CONFIG),
-        Secret("clientId", "config/clientId", required=True),
+        # Upstream takes a missing key for an empty id, and its own examples count on that.
+        Secret("clientId", "config/clientId", required=True, may_lack_key=True),
         Secret("clientSecret", "config/clientSecret", is_masked=True),
         Secret("clientSecretWo", "config/clientSecret", is_masked=True),
         SECRET_VERSION,

@@ -79,6 +79,8 @@ class Secret:
     # The system shows stars in its place, so only a change on our side can be seen.
     is_masked: bool = False
     required: bool = False
+    # A Secret that lacks the key is then only worth a warning.
+    may_lack_key: bool = False
 
     @property
     def ref_name(self) -> str:

@@ -128,7 +128,7 @@ class ManagedController(Reconciler):
         else:
             status.mark(names.SYNCED, True, "ReconcileSuccess", "")
         if work.warnings:
-            status.mark(WARNING, True, "Warning", "\n".join(map(str, work.warnings)))
+            status.mark(WARNING, True, "Warning", "\n".join(dict.fromkeys(map(str, work.warnings))))
         else:
             status.clear(WARNING)
         if request := annotations_of(work.obj).get(REQUESTED_AT):

@@ -1,19 +1,22 @@
 """A managed resource's parameters, with its references followed and its Secrets read."""
 
 import hashlib
+import hmac
 from copy import deepcopy
 from dataclasses import dataclass
 
 import msgspec
 
+from trimtab.api.core import secret_data
 from trimtab.api.managed import references
 from trimtab.api.managed.kinds import ManagedKind
-from trimtab.api.managed.params import OWN, Entries, Path, spelled
+from trimtab.api.managed.params import OWN, Entries, Path, Secret, spelled
 from trimtab.api.managed.references import SECTIONS, Link
 from trimtab.api.managed.standing import failure_in
 from trimtab.api.managed.validity import FOR_PROVIDER, with_initial
 from trimtab.api.meta import Json, Key, Ref, Resource
 from trimtab.controllers.managed.runtime import Runtime
+from trimtab.formats.loose import text
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.work import Work
 
@@ -69,16 +72,28 @@ class Inputs:
         for top, values in sections.items():
             for member, holder, path in references.secret_refs(self._kind, values, top):
                 if to_create or member.to != OWN:
-                    use = references.secret_named(holder[member.ref_name], self._obj, path)
-                    value, digest = await self._runtime.secrets.value(self._work, use)
-                    place = (*path[len(top) : -1], member.name)
-                    holder[member.name] = self.secrets[_attribute(place)] = value
-                    if member.is_masked and top == FOR_PROVIDER:
-                        self.digests[".".join(e for e in place if isinstance(e, str))] = digest
+                    await self._read_secret(member, holder, path)
         for each in self._kind.mapping.members:
             if isinstance(each, Entries) and each.to == OWN and self.given.get(each.name):
                 written = msgspec.json.encode(self.given[each.name], order="sorted")
                 self.digests[each.name] = hashlib.sha256(written).hexdigest()[:16]
+
+    async def _read_secret(self, member: Secret, holder: Json, path: Path) -> None:
+        use = references.secret_named(holder[member.ref_name], self._obj, path)
+        secret = await self._runtime.secrets.read(self._work, use.ref.key)
+        try:
+            value = use.value_in(secret and secret_data(secret))
+        except ProblemError as error:
+            if not (secret and member.may_lack_key):
+                raise
+            self._work.warnings.append(error.problem.as_warning())
+            return
+        place = (*path[len(FOR_PROVIDER) : -1], member.name)
+        holder[member.name] = self.secrets[_attribute(place)] = value
+        if member.is_masked and path[: len(FOR_PROVIDER)] == FOR_PROVIDER:
+            # Of no use to one who cannot read the Secret, and so lacks its UID.
+            digest = hmac.digest(text(secret, "metadata.uid").encode(), value.encode(), "sha256")
+            self.digests[".".join(e for e in place if isinstance(e, str))] = digest.hex()[:16]
 
     def _resolve(self, link: Link) -> Json:
         if (kind := link.kind) is None:

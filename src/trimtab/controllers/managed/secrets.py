@@ -1,13 +1,11 @@
 """The Secrets that managed resources read and write. Each is fetched again only once it changes."""
 
 import base64
-import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trimtab.api.core import SECRET, secret_data
+from trimtab.api.core import SECRET
 from trimtab.api.managed.names import CONNECTION_TYPE
-from trimtab.api.managed.references import SecretUse
 from trimtab.api.meta import Json, Key, Ref, controller_of, version_of
 from trimtab.formats.loose import text
 from trimtab.problem import Problem, ProblemError
@@ -39,13 +37,6 @@ class Secrets:
         if found := await self._manager.client.get(SECRET, key):
             self._keep(found)
         return found
-
-    async def value(self, work: Work, use: SecretUse) -> tuple[str, str]:
-        """With a digest, which is of no use to one who cannot read the Secret."""
-        secret = await self.read(work, use.ref.key)
-        value = use.value_in(secret and secret_data(secret))
-        uid = text(secret, "metadata.uid")
-        return value, hmac.digest(uid.encode(), value.encode(), "sha256").hex()[:16]
 
     async def publish(self, work: Work, details: Mapping[str, str], manager: str) -> None:
         if not (name := text(work.obj, "spec.writeConnectionSecretToRef.name")):

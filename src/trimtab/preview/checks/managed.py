@@ -59,7 +59,7 @@ class _Judge:
                     beyond_us.append(Fault(link.place, references.unfollowed(link)))
                 elif not link.has_policy("resolution", "Optional"):
                     yield from self._of_link(link, link.kind)
-        elif provider and item.is_a(*provider.configs):
+        elif provider and any(map(item.is_a, provider.configs)):
             try:
                 yield from self._of_secret(references.credentials_of(self._obj), needs_key=False)
             except ProblemError as error:
@@ -92,7 +92,7 @@ class _Judge:
                 except ProblemError as error:
                     yield Fault(path, error.problem)
                 else:
-                    yield from self._of_secret(use, needs_key=True)
+                    yield from self._of_secret(use, needs_key=not member.may_lack_key)
 
     def _of_secret(self, use: SecretUse, *, needs_key: bool) -> Iterator[Fault]:
         """Secrets are often made by hand, or by an operator."""
