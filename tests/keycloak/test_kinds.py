@@ -106,6 +106,9 @@ def test_every_field_is_kept_and_ten_passes_then_neither_write_nor_log_in(
     assert len(since) >= 10 * len(made)
     assert [each for each in since if each[0] != "GET"] == []
 
+    lists = {"defaultDefaultClientScopes": ["email"], "defaultOptionalClientScopes": ["phone"]}
+    identity.make("Realm", "realm", **made["Realm", "realm"] | lists)
+
     # All that leaves a manifest is undone, or stays, without a complaint.
     needed = {
         ("Realm", "realm"): "organizationsEnabled",

@@ -121,6 +121,31 @@ def test_an_existing_object_is_adopted_as_it_is_and_a_rename_in_git_deletes_noth
     identity.synced("Client", "renamed", warning="Realm/")
 
 
+def test_taking_over_from_crossplane_or_from_observing_changes_nothing(identity):
+    identity.start()
+    group, client = (
+        identity.make("Group", "staff"),
+        identity.call("POST", "clients", {"clientId": "web"}),
+    )
+    identity.call("POST", "users", {"username": "carol", "groups": ["/staff"]})
+    mine, theirs = (
+        identity.has(f"roles/{name}") for name in ("offline_access", "uma_authorization")
+    )
+    identity.call("POST", f"groups/{group}/role-mappings/realm", [mine, theirs])
+    before, observe = identity.writes(), {"managementPolicies": ["Observe"]}
+    named = {EXTERNAL_NAME: f"{identity.realm}/group-memberships/{group}"}
+    trigger = {"clientSecretRegenerateWhenChanged": {"a": "1"}}
+
+    initial = {"initProvider": {"members": ["someone-else"]}}
+    identity.make("Memberships", "staff", groupId=group, annotations=named, spec=initial)
+    identity.make("Roles", "staff", groupId=group, spec=observe)
+    identity.make("Roles", "staff", groupId=group, roleIds=[mine["id"]], exhaustive=False)
+    identity.make("Client", "web", **trigger, spec=observe)
+
+    assert identity.make("Client", "web", **trigger) == client
+    assert identity.writes() == before
+
+
 def test_references_wake_in_any_order_and_why_follows_them(identity):
     identity.configure()
     selector = {"matchLabels": {"for": "staff"}}
@@ -152,6 +177,8 @@ def test_references_wake_in_any_order_and_why_follows_them(identity):
 
     identity.remove("Role", "cashier")
     identity.wait("Roles", "staff", lambda o: len(o["spec"]["forProvider"]["roleIds"]) == 1)
+    identity.make("Role", "clerk")
+    eventually(lambda: identity.has(f"groups/{group}/role-mappings/realm") == [])
     identity.delete("ProviderConfig", "config")
     held = identity.wait("ProviderConfig", "config", lambda o: condition(o, "Terminating"))
     assert held["status"]["users"] == 6

@@ -79,16 +79,19 @@ def test_a_default_is_held_unless_the_object_came_with_another_value():
     assert drift(adopted | {"enabled": False}, last)[0] == ["enabled"]
 
 
-def realm(name, wanted, seen=None, config="default", **spec):
+def realm(name, wanted, seen=None, config="default", uid="", **spec):
     status = {"atProvider": {"id": seen, "realm": seen}} if seen else {}
     spec |= {"forProvider": {"realm": wanted}, "providerConfigRef": {"name": config}}
-    return {"metadata": {"name": name}, "spec": spec, "status": status}
+    annotations = {"trimtab/managed": str(record.Record(uid=uid))} if uid else {}
+    return {"metadata": {"name": name, "annotations": annotations}, "spec": spec, "status": status}
 
 
 @pytest.mark.parametrize(
     ("other", "expected"),
     [
         (realm("new", "shop", "shop"), Claim.CERTAIN),
+        (realm("new", "shop", "shop", config="other-url", uid="a-uid"), Claim.CERTAIN),
+        (realm("new", "shop", "shop", config="other-server", uid="another"), Claim.NONE),
         (realm("new", "shop"), Claim.POSSIBLE),
         (realm("new", "shop", config="renamed"), Claim.POSSIBLE),
         (realm("new", "office"), Claim.NONE),
@@ -99,7 +102,7 @@ def realm(name, wanted, seen=None, config="default", **spec):
 def test_who_goes_on_managing_a_realm(other, expected):
     kind = managed_kind(Ref("realm.keycloak.crossplane.io", "Realm", "", ""))
 
-    assert claim_of(kind, other, realm("old", "shop", "shop"), "http://a") is expected
+    assert claim_of(kind, other, realm("old", "shop", "shop"), "a-uid") is expected
 
 
 def paths_in(schema, prefix=""):

@@ -57,9 +57,9 @@ def joined(form: Form, separator: str) -> Form:
 def duration(per_second: int = 1) -> Form:
     """As a whole number of seconds, or of their parts. Some lifetimes take -1 for "never"."""
 
-    def outward(written: str) -> int:
+    def outward(written: str) -> int | str:
         sign = -1 if written.startswith("-") else 1
-        return sign * round(parse_duration(written.removeprefix("-")) * per_second)
+        return written and sign * round(parse_duration(written.removeprefix("-")) * per_second)
 
     def inward(stored: Any) -> str:
         return "-" * (int(stored) < 0) + format_duration(abs(int(stored)) / per_second)
@@ -75,7 +75,7 @@ def choice(spellings: Mapping[str, str]) -> Form:
     """From the manifest's words, in any case, to the system's."""
 
     def outward(written: str) -> str:
-        for word, stored in spellings.items():
+        for word, stored in {**spellings, "": ""}.items():
             if word.lower() == written.lower():
                 return stored
         fix = f"use one of {listing(spellings, 8)}"

@@ -7,11 +7,11 @@ from trimtab.api.managed.kinds import ManagedKind
 from trimtab.api.managed.names import SYNCED
 from trimtab.api.managed.params import OWN, Member, Param
 from trimtab.api.managed.policies import Action, allowed_by, is_paused
-from trimtab.api.managed.record import record_of
+from trimtab.api.managed.record import last_seen, record_of
 from trimtab.api.managed.standing import current
 from trimtab.api.managed.validity import with_initial
 from trimtab.api.meta import Json, is_deleting
-from trimtab.formats.loose import field, text
+from trimtab.formats.loose import text
 from trimtab.problem import ProblemError
 
 
@@ -35,6 +35,10 @@ def where_it_was(members: Sequence[Member], values: Json, before: Json) -> Json:
     return values | {name: before.get(name) for name in _parents(members) if before.get("id")}
 
 
+def place_in(members: Sequence[Member], seen: Json) -> dict[str, str]:
+    return {name: seen[name] for name in ("id", *_parents(members)) if seen.get(name)}
+
+
 class Claim(Enum):
     NONE = "none"
     # It has not got as far as its external object.
@@ -42,22 +46,22 @@ class Claim(Enum):
     CERTAIN = "certain"
 
 
-def claim_of(kind: ManagedKind, other: Json, leaving: Json, server: str) -> Claim:
+def claim_of(kind: ManagedKind, other: Json, leaving: Json, uid: str) -> Claim:
     """Whether `other` goes on managing what `leaving` did, as after a rename in Git."""
     try:
         if is_deleting(other) or (allowed_by(other) <= {Action.OBSERVE} and not is_paused(other)):
             return Claim.NONE
     except ProblemError:
         pass
-    ours, theirs = (field(each, "status.atProvider") or {} for each in (leaving, other))
+    ours, theirs = last_seen(leaving), last_seen(other)
+    if (known := record_of(other)) and known.uid:
+        return Claim.CERTAIN if known.uid == uid else Claim.NONE
     if theirs.get("id"):
-        known = record_of(other)
-        is_there = known is None or known.server == server
         # An alias is a name only within its realm.
         is_same = all(ours.get(e) == theirs.get(e) for e in ("id", kind.mapping.natural_key[0]))
-        return Claim.CERTAIN if is_there and is_same else Claim.NONE
-    configs = {text(each, "spec.providerConfigRef.name") for each in (leaving, other)}
-    if current(other, SYNCED) and len(configs) > 1:
+        return Claim.CERTAIN if is_same else Claim.NONE
+    # What a relation takes off, its heir puts back.
+    if kind.mapping.relates or (current(other, SYNCED) and _config(other) != _config(leaving)):
         return Claim.NONE
     wanted = with_initial(other)
 
@@ -66,3 +70,8 @@ def claim_of(kind: ManagedKind, other: Json, leaving: Json, server: str) -> Clai
         return is_open or str(wanted.get(name) or "").lower() == str(ours.get(name) or "").lower()
 
     return Claim.POSSIBLE if all(map(may_equal, kind.mapping.natural_key)) else Claim.NONE
+
+
+def _config(obj: Json) -> tuple[str, str]:
+    is_local = text(obj, "spec.providerConfigRef.kind") == "ProviderConfig"
+    return text(obj, "metadata.namespace") * is_local, text(obj, "spec.providerConfigRef.name")

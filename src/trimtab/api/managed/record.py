@@ -16,11 +16,18 @@ from trimtab.api.managed.names import RECORD
 from trimtab.api.managed.params import Member
 from trimtab.api.managed.settings import Settings
 from trimtab.api.meta import Json, Model, annotations_of
+from trimtab.formats.loose import field
 
 
 class Record(Model, kw_only=True, frozen=True):
     # Where the external object lives.
     server: str = ""
+    # Its id and its parents, as in `status.atProvider`, which a restore may lose.
+    where: dict[str, str] = msgspec.field(default_factory=dict)
+    # Tells it from a namesake on another server.
+    uid: str = ""
+    # The resources that its references have named.
+    targets: tuple[str, ...] = ()
     declared: tuple[str, ...] = ()
     # The defaults that are not held.
     spared: tuple[str, ...] = ()
@@ -38,6 +45,11 @@ def record_of(obj: Json) -> Record | None:
         return None
 
 
+def last_seen(obj: Json) -> Json:
+    record = record_of(obj)
+    return field(obj, "status.atProvider") or (record.where if record else {})
+
+
 def for_creation(members: Sequence[Member], values: Json) -> Settings:
     initial = settings.defaults(members, initial=True)
     return settings.combined(initial, settings.declared(members, values))
@@ -50,7 +62,8 @@ def to_hold(
     given, defaults = settings.declared(members, values), settings.defaults(members)
     for name, each in (at_first := settings.declared(members, initial)).items():
         defaults.pop(name, None)
-        if name in given and given[name].value == each.param.default != each.value:
+        is_in_a_block = "." in name and name in given
+        if is_in_a_block and given[name].value == each.param.default != each.value:
             del given[name]
     spared = set(last.spared if last else settings.unmet(defaults, observed)) - given.keys()
     left = set(last.declared if last else ()) - given.keys() - at_first.keys()

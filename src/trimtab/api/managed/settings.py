@@ -24,8 +24,6 @@ class Setting:
 
     @property
     def stored(self) -> Any:
-        if self.value == "" == self.param.form.zero:
-            return ""
         return None if self.value is None else self.param.form.outward(self.value)
 
     def is_met_by(self, observed: Json) -> bool:

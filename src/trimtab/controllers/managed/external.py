@@ -58,6 +58,10 @@ class External(ABC, Generic[C]):
     def name_of(self, observed: Json) -> str:
         """Its external name."""
 
+    def uid_of(self, observed: Json) -> str:
+        """No other object has it, on any server."""
+        return self.name_of(observed)
+
     @abstractmethod
     async def read(self, name: str) -> Json | None:
         """By its external name."""

@@ -7,7 +7,7 @@ from trimtab.api.managed.identity import Claim, claim_of, where_it_was
 from trimtab.api.managed.kinds import ManagedKind
 from trimtab.api.managed.names import external_name
 from trimtab.api.managed.policies import Action, allowed_by
-from trimtab.api.managed.record import record_of
+from trimtab.api.managed.record import last_seen, record_of
 from trimtab.api.managed.validity import with_initial
 from trimtab.api.meta import READY, Json, Key, Ref
 from trimtab.controllers.managed.external import External, Lacking
@@ -23,7 +23,7 @@ _TO_ORPHAN = "to leave the external object, take Delete out of spec.managementPo
 
 async def take_leave(runtime: Runtime, kind: ManagedKind, work: Work, marks: Marks) -> None:
     """Returns once the finalizer may come off."""
-    obj, before = work.obj, work.status.get("atProvider") or {}
+    obj, before = work.obj, last_seen(work.obj)
     known = list(dict.fromkeys(filter(None, (text(before, "id"), external_name(obj)))))
     if Action.DELETE not in allowed_by(obj) or not (known or marks.is_creating):
         return
@@ -38,10 +38,12 @@ async def take_leave(runtime: Runtime, kind: ManagedKind, work: Work, marks: Mar
     if external.is_borrowed or not (observed := await _locate(external, known[:1], marks)):
         return
     seen = values | before | {"id": external.name_of(observed)}
-    heirs = _heirs(runtime, kind, work, obj | {"status": {"atProvider": seen}}, connection.server)
+    heirs = _heirs(
+        runtime, kind, work, obj | {"status": {"atProvider": seen}}, external.uid_of(observed)
+    )
     if listed := kind.mapping.relates:
         kept = {e for heir in heirs for e in field(heir, f"status.atProvider.{listed}") or ()}
-        ours = before.get(listed) or values.get(listed) or ()
+        ours = values.get(listed) or ()
         external.values[listed] = [each for each in ours if each not in kept]
     elif heirs:
         work.trace("LeftExternalResource", f"Not deleted, since {Ref.of(heirs[0])} manages it")
@@ -61,12 +63,10 @@ async def _locate(external: External[Any], known: list[str], marks: Marks) -> Js
     return None
 
 
-def _heirs(
-    runtime: Runtime, kind: ManagedKind, work: Work, leaving: Json, server: str
-) -> list[Json]:
+def _heirs(runtime: Runtime, kind: ManagedKind, work: Work, leaving: Json, uid: str) -> list[Json]:
     heirs = []
     for other_kind, other in runtime.alike(kind):
-        claim = claim_of(kind, other, leaving, server)
+        claim = claim_of(kind, other, leaving, uid)
         if claim is Claim.POSSIBLE:
             work.follow(Offered(other_kind.resource, Key.of(other)))
             cause = f"{Ref.of(other)} may be about to take its external object over"

@@ -11,6 +11,7 @@ from trimtab.api.core import secret_data
 from trimtab.api.managed import references
 from trimtab.api.managed.kinds import ManagedKind
 from trimtab.api.managed.params import OWN, Entries, Path, Secret, spelled
+from trimtab.api.managed.record import record_of
 from trimtab.api.managed.references import SECTIONS, Link
 from trimtab.api.managed.standing import failure_in
 from trimtab.api.managed.validity import FOR_PROVIDER, with_initial
@@ -36,7 +37,8 @@ class Inputs:
         # A merge patch of the spec, with what the references gave.
         self.resolved: Json = {}
         # Of each value that the system does not show.
-        self.digests: dict[str, str] = {}
+        self.digests = self.triggers()
+        self.targets: list[str] = []
         # Each Secret's value, by its key in a connection Secret.
         self.secrets: dict[str, str] = {}
 
@@ -54,6 +56,7 @@ class Inputs:
     def follow_references(self) -> None:
         for link in list(references.links_of(self._kind, self._obj)):
             try:
+                self.targets += [_named_by(link)] * bool(link.names)
                 fields = self._resolve(link)
             except ProblemError as error:
                 self._do_without(link, error.problem)
@@ -73,10 +76,15 @@ class Inputs:
             for member, holder, path in references.secret_refs(self._kind, values, top):
                 if to_create or member.to != OWN:
                     await self._read_secret(member, holder, path)
-        for each in self._kind.mapping.members:
-            if isinstance(each, Entries) and each.to == OWN and self.given.get(each.name):
-                written = msgspec.json.encode(self.given[each.name], order="sorted")
-                self.digests[each.name] = hashlib.sha256(written).hexdigest()[:16]
+
+    def triggers(self) -> dict[str, str]:
+        """A digest of each map whose change is to start something."""
+        maps = (e for e in self._kind.mapping.members if isinstance(e, Entries) and e.to == OWN)
+        return {
+            each.name: hashlib.sha256(msgspec.json.encode(given, order="sorted")).hexdigest()[:16]
+            for each in maps
+            if (given := self.given.get(each.name))
+        }
 
     async def _read_secret(self, member: Secret, holder: Json, path: Path) -> None:
         use = references.secret_named(holder[member.ref_name], self._obj, path)
@@ -114,16 +122,24 @@ class Inputs:
                 raise ProblemError(references.behind(link, ref, failure, self._work.key.namespace))
             return target
 
+        if link.param.is_many and not targets and link.value is not None:
+            # The last one that matched is taken off like any other.
+            self._work.warnings.append(references.unmatched(link).as_warning())
+            return {link.param.name: [], link.param.ref_name: []}
         return references.resolved(link, targets, find)
 
     def _do_without(self, link: Link, problem: Problem) -> None:
         """What it gave before still holds, as when its target is orphaned."""
-        count = len(link.value or ()) if link.param.is_many else bool(link.value)
-        is_whole = count and count == (len(link.names) or count)
-        if is_whole and problem.code in (references.MISSING, references.UNSUPPORTED):
+        last = record_of(self._work.obj)
+        is_same = last is None or not link.names or _named_by(link) in last.targets
+        if link.value and is_same and problem.code in (references.MISSING, references.UNSUPPORTED):
             self._work.warnings.append(problem.as_warning())
         elif not link.has_policy("resolution", "Optional"):
             raise ProblemError(problem)
+
+
+def _named_by(link: Link) -> str:
+    return ",".join(map(str, link.names))
 
 
 def _attribute(place: Path) -> str:

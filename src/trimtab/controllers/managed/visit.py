@@ -1,12 +1,13 @@
 """One pass over a managed resource that is to exist: observe, create or update, and publish."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from trimtab.api.managed import names, record, settings
-from trimtab.api.managed.identity import moved, where_it_was
+from trimtab.api.managed.identity import moved, place_in, where_it_was
 from trimtab.api.managed.kinds import ManagedKind
 from trimtab.api.managed.policies import Action, allowed_by
 from trimtab.api.managed.record import Record
@@ -39,8 +40,9 @@ class Rebuilt:
 
 @dataclass(slots=True)
 class Memory:
-    # A write that has not had its effect, and the state that it left. To repeat it is of no use.
+    # A write that has not had its effect, and the state that it left. It waits for the next poll.
     futile: bytes = b""
+    until: float = 0
 
 
 class Visit:
@@ -51,7 +53,7 @@ class Visit:
         self._marks, self._memory = marks, memory
         self._members = kind.mapping.members
         self._inputs = Inputs(runtime, kind, work)
-        self._before: Json = work.status.get("atProvider") or {}
+        self._before: Json = record.last_seen(work.obj)
         self._last = record.record_of(work.obj)
 
     async def run(self) -> None:
@@ -86,14 +88,16 @@ class Visit:
         # Not those that only a creation reads, which the next pass would take out again.
         secrets = dict(inputs.secrets)
         observed = await self._locate(external)
+        is_known = self._last or self._before or names.external_name(self._work.obj)
         # A relation is there as soon as its holder is, and our first write is its creation.
         is_new = observed is None or bool(
-            self._kind.mapping.relates and self._last is None and Action.CREATE in self._allowed
+            self._kind.mapping.relates and not is_known and Action.CREATE in self._allowed
         )
         if observed is None:
             observed = await self._create(external)
         self._marks.finalizer = True
-        if self._marks.is_creating:
+        # Upstream's mark of a creation has no record beside it, and may be years old.
+        if self._marks.is_creating and self._last and Action.CREATE in self._allowed:
             await external.finish(observed)
         self._observe(external, observed)
         if self._marks.is_creating:
@@ -103,13 +107,15 @@ class Visit:
             self._members, inputs.given, inputs.initial, observed, self._last
         )
         # Stands unless the update succeeds.
-        self._remember(self._last or Record(spared=reached.spared))
+        first = Record(spared=reached.spared, digests=inputs.triggers())
+        self._remember(self._last or first, external.uid_of(observed))
         if is_new:
             given = settings.declared(self._members, inputs.values())
             held = settings.combined(held, given)
         if is_new or Action.UPDATE in self._allowed:
             observed = await self._update(external, observed, held)
-            self._remember(msgspec.structs.replace(reached, digests=inputs.digests))
+            reached = msgspec.structs.replace(reached, digests=inputs.digests)
+            self._remember(reached, external.uid_of(observed))
         await self._runtime.secrets.publish(
             self._work, secrets | external.details(observed), self._marks.manager
         )
@@ -118,11 +124,13 @@ class Visit:
         """By its external name, and else by its natural key."""
         known = text(self._before, "id")
         changes = moved(self._members, external.values, self._before, is_ours=bool(self._last))
-        if changes and names.external_name(self._work.obj) in ("", known):
+        named = names.external_name(self._work.obj)
+        # Unless the annotation has been pointed at another object.
+        if changes and (named in ("", known) or not await external.read(named)):
             former = self._external(where_it_was(self._members, external.values, self._before))
             if await former.read(known):
                 raise _immutable(changes)
-        for name in dict.fromkeys(filter(None, (names.external_name(self._work.obj), known))):
+        for name in dict.fromkeys(filter(None, (named, known))):
             if observed := await external.read(name):
                 break
         else:
@@ -149,14 +157,15 @@ class Visit:
         # With these stored, a crash leaves an object that a deletion will look for.
         marks.finalizer = True
         marks.begin_creation()
+        self._last = Record(digests=inputs.digests)
+        self._remember(self._last, "")
         await marks.store()
         try:
             name = await external.create(settings.written_into({}, wanted.values()))
         except (Refused, Lacking):
-            marks.annotations[names.CREATE_FAILED] = now()
+            marks.annotations |= {names.CREATE_FAILED: now(), names.RECORD: None}
             raise
         marks.name(name)
-        self._last = Record(digests=inputs.digests)
         work.trace(
             "CreatedExternalResource", "Successfully requested creation of external resource"
         )
@@ -182,7 +191,8 @@ class Visit:
             wish = {name: each.value for name, each in held.items() if not each.is_masked}
             return msgspec.json.encode((of, wish, digests), order="sorted")
 
-        if self._memory.futile != state(observed):
+        if self._memory.futile != state(observed) or time.monotonic() >= self._memory.until:
+            self._memory.until = time.monotonic() + self._runtime.settings.poll_seconds
             wanted = settings.written_into(observed, held.values())
             try:
                 await external.update(observed, wanted, {e.partition(".")[0] for e in changed})
@@ -211,9 +221,15 @@ class Visit:
         self._work.status.set("atProvider", None)
         self._work.status.mark(READY, False, "Unavailable", "")
 
-    def _remember(self, reached: Record) -> None:
-        written = str(msgspec.structs.replace(reached, server=self._connection.server))
-        self._marks.annotations[names.RECORD] = written
+    def _remember(self, reached: Record, uid: str) -> None:
+        whole = msgspec.structs.replace(
+            reached,
+            server=self._connection.server,
+            where=place_in(self._members, self._work.status.get("atProvider") or {}),
+            uid=uid,
+            targets=tuple(self._inputs.targets),
+        )
+        self._marks.annotations[names.RECORD] = str(whole)
 
     def _announce(self, external: External[Any], *, is_made: bool) -> None:
         index = self._runtime.manager.index

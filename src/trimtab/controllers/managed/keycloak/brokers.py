@@ -16,6 +16,9 @@ class _IdentityProvider(Item):
     def collection(self) -> Route:
         return (self.scope, "identity-provider", "instances")
 
+    def uid_of(self, observed: Json) -> str:
+        return str(observed.get("internalId") or observed["alias"])
+
     async def candidates(self, wanted: str) -> list[Json]:
         return await self.connection.all(self.collection, search=f'"{wanted}"')
 
@@ -48,8 +51,8 @@ class OidcProvider(_IdentityProvider):
 
     def sendable(self, wanted: Json) -> Json:
         body = super().sendable(wanted)
-        if body["config"].get("jwksUrl") and "useJwksUrl" not in self.values.get("extraConfig", {}):
-            body["config"]["useJwksUrl"] = "true"
+        if "jwksUrl" in wanted["config"] and "useJwksUrl" not in self.values.get("extraConfig", {}):
+            body["config"]["useJwksUrl"] = str("jwksUrl" in body["config"]).lower()
         return body
 
 

@@ -6,6 +6,7 @@ from trimtab.api.meta import Json
 from trimtab.controllers.managed.external import Refused
 from trimtab.controllers.managed.keycloak.admin import Route
 from trimtab.controllers.managed.keycloak.base import Item, differences, lacks
+from trimtab.formats.loose import text
 from trimtab.problem import Problem
 
 _SCOPE_LISTS = {
@@ -22,6 +23,10 @@ class Realm(Item):
     @property
     def collection(self) -> Route:
         return ()
+
+    def uid_of(self, observed: Json) -> str:
+        """Its own id is often its name."""
+        return text(observed, "defaultRole.id") or self.name_of(observed)
 
     async def find(self) -> Json | None:
         return await self.read(self.natural_key) if self.natural_key else None
@@ -64,14 +69,16 @@ class Realm(Item):
     async def _list_scopes(self, observed: Json, wanted: Json) -> None:
         admin, realm = self.connection, observed["realm"]
         ids = {each["name"]: each["id"] for each in await admin.get((realm, "client-scopes"))}
-        missing: list[str] = []
-        for name, route in _SCOPE_LISTS.items():
-            gone, new = differences(observed.get(name) or (), wanted.get(name) or ())
-            missing += (each for each in new if each not in ids)
-            for scope in (each for each in (*gone, *new) if each in ids):
-                # This takes it off either list, as a scope can be on only one.
+        changes = {
+            route: differences(observed.get(name) or (), wanted.get(name) or ())
+            for name, route in _SCOPE_LISTS.items()
+        }
+        # A scope can be on only one list, and a deletion takes it off either.
+        for route, (gone, new) in changes.items():
+            for scope in filter(ids.get, (*gone, *new)):
                 await admin.send("DELETE", (realm, route, ids[scope]))
-                if scope in new:
-                    await admin.send("PUT", (realm, route, ids[scope]))
-        if missing:
+        for route, (_, new) in changes.items():
+            for scope in filter(ids.get, new):
+                await admin.send("PUT", (realm, route, ids[scope]))
+        if missing := [each for _, new in changes.values() for each in new if each not in ids]:
             raise lacks("client scope", missing, realm)

@@ -137,7 +137,9 @@ class GroupRoles(Relation):
         for client in (mapped.get("clientMappings") or {}).values():
             roles += entries(client, "mappings")
         if self.values.get("exhaustive") is False:
-            ours = {*(self.values.get(self.listed) or ()), *(self.before.get(self.listed) or ())}
+            ours = set(self.values.get(self.listed) or ())
+            if self.before.get("exhaustive") is False:
+                ours.update(self.before.get(self.listed) or ())
             roles = [each for each in roles if each["id"] in ours]
         return {each["id"]: each for each in roles}
 
