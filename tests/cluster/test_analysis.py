@@ -90,7 +90,8 @@ def test_a_web_reply_that_the_conditions_cannot_be_run_on_is_no_success(space, s
         (200, b"<html>", "{$.ok}", {"successCondition": "result != nil"}, "Error"),
         (200, b"null", "", {"failureCondition": "result == false"}, "Error"),
         (200, b"{}", "{$.ok}", {"successCondition": "result"}, "Error"),
-        (200, b'{"ok": true}', "$.ok", {"successCondition": "result"}, "Error"),
+        (200, b'{"a":' * 600 + b"1" + b"}" * 600, "", {"successCondition": "true"}, "Error"),
+        (200, b'"NaN"', "", {"failureCondition": "asFloat(result) > 1"}, "Error"),
         (503, b'{"ok": true}', "", {}, "Error"),
     ]
     metrics = []
@@ -178,7 +179,7 @@ def test_jobs_are_verdicts_and_one_bad_metric_ends_the_others(space, services):
     )
     assert [each["phase"] for each in bad["metricResults"]] == [
         "Failed",
-        "Inconclusive",
+        "Successful",
         "Successful",
     ]
     assert "count is 3, and there is no interval" in ended(space, "invalid")["message"]

@@ -50,7 +50,7 @@ class Identity:
         return self.synced("Realm", "realm")
 
     def configure(self, **settings):
-        written = json.dumps({"url": self.keycloak.url} | ADMIN | settings)
+        written = json.dumps({"url": self.keycloak.url, "client_timeout": 40} | ADMIN | settings)
         self.space.secret("keycloak", {"credentials": written})
         source = self.secret_ref("keycloak", "credentials")
         spec = {"credentials": {"source": "Secret", "secretRef": source}}

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
@@ -32,8 +33,11 @@ SHA256 = "77657f30b7e90d70f727712ce1c967f430fd6a5e9f458d32d8c6df0635345f47"
 ADMIN = {"client_id": "admin-cli", "username": "admin", "password": "admin"}
 
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
-# It lives for minutes, which the optimising compiler would not earn back.
-_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:-UseG1GC -XX:+UseSerialGC"
+# It lives for minutes, which the optimising compiler earns back only on a new realm's RSA keys.
+_QUICK_START = (
+    "-XX:-UseG1GC -XX:+UseSerialGC -Xms512m -XX:+UnlockDiagnosticVMOptions -XX:-DisplayVMOutput"
+    f" -XX:CompilerDirectivesFile={Path(__file__).with_name('compilers.json')}"
+)
 _REQUEST = re.compile(r'"([A-Z]+) (/\S*) HTTP/[\d.]+" (\d+)')
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -56,7 +60,9 @@ def _fetch(staging):
     artifact = f"-Dartifact=org.keycloak:keycloak-quarkus-dist:{VERSION}:tar.gz"
     places = (f"-DoutputDirectory={staging}", f"-Dmaven.repo.local={staging / 'maven'}")
     command = ["mvn", "--batch-mode", "--quiet", _COPY, artifact, *places]
-    options = os.environ | {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {_QUICK_START}"}
+    options = os.environ | {
+        "MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} -XX:TieredStopAtLevel=1"
+    }
     done = subprocess.run(command, cwd=staging, capture_output=True, text=True, env=options)
     if done.returncode:
         unavailable(f"Keycloak could not be fetched: {done.stdout[-1000:]}")
@@ -85,11 +91,15 @@ class Keycloak:
             ("KC_BOOTSTRAP_ADMIN_USERNAME", "KC_BOOTSTRAP_ADMIN_PASSWORD"), "admin"
         )
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, env=env, process_group=0
+            )
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
+        # Java is the script's child.
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
     def ready(self):

@@ -11,7 +11,7 @@ from trimtab.api.dependencies import cycle_through
 from trimtab.api.kustomizations import is_unit
 from trimtab.api.meta import Key, Ref
 from trimtab.diagnosis.findings import (
-    HELD_BACK,
+    NO_FAILURES,
     Finding,
     Obstacle,
     State,
@@ -74,8 +74,8 @@ def grouped(findings: Mapping[Ref, Finding]) -> Diagnosis:
     ranked = sorted(found.values(), key=lambda each: -len(each.failing) - len(each.blocked))
     return Diagnosis(
         findings,
-        causes=[each for each in ranked if each.problem.code != HELD_BACK],
-        held=[each for each in ranked if each.problem.code == HELD_BACK],
+        causes=[each for each in ranked if each.problem.code not in NO_FAILURES],
+        held=[each for each in ranked if each.problem.code in NO_FAILURES],
     )
 
 

@@ -31,6 +31,7 @@ from trimtab.problem import Problem
 
 HELD_BACK = "external-held-back"
 AWAITS_DECISION = "rollout-paused"
+NO_FAILURES = (HELD_BACK, AWAITS_DECISION)
 
 # Reasons of Ready that blame a source: where it has no artifact, and where it may hold an old one.
 _LACKS_ARTIFACT = ("ArtifactFailed", "NoArtifact", "NoSourceArtifact", "SourceFetchFailed")
@@ -161,7 +162,7 @@ def _obstructed(obstacles: Sequence[Obstacle], objects: Objects) -> Finding | No
 
 
 def failed(*problems: Problem) -> Finding:
-    state = State.HELD if problems[0].code in (HELD_BACK, AWAITS_DECISION) else State.FAILED
+    state = State.HELD if problems[0].code in NO_FAILURES else State.FAILED
     return Finding(state, problems[0].message, problems)
 
 

@@ -9,6 +9,8 @@ import re
 ETCD, API_SERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
 PROGRAMS = (ETCD, API_SERVER, CONTROLLER_MANAGER)
 START_SECONDS = 120
+# By default, Go spends a third of their time on collecting a small heap.
+ENVIRONMENT = {"GOGC": "400", "GOMEMLIMIT": "768MiB"}
 
 # etcd wants a port in every address, and makes it part of the socket's name.
 ETCD_SOCKET = "etcd-clients:0"

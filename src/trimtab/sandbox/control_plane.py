@@ -144,7 +144,9 @@ class ControlPlane:
 
     async def _launch(self, name: str, flags: list[str]) -> None:
         argv = [str(await binaries.ensure(name)), *flags]
-        daemon = Daemon(argv, log=self._folder.log(name), cwd=self._folder.state)
+        daemon = Daemon(
+            argv, log=self._folder.log(name), cwd=self._folder.state, env=components.ENVIRONMENT
+        )
         self._daemons[name] = daemon
         self._record.processes[name] = await ProcessId.of(daemon.popen.pid)
         self._folder.write_record(self._record)

@@ -15,9 +15,11 @@ Argv = Sequence[str | Path]
 class Daemon(Child):
     """It does not outlive us, however we end."""
 
-    def __init__(self, argv: Argv, *, log: Path, cwd: Path) -> None:
+    def __init__(
+        self, argv: Argv, *, log: Path, cwd: Path, env: Mapping[str, str] | None = None
+    ) -> None:
         with starting(Path(argv[0]).name):
-            super().__init__(lambda: _start(argv, log, cwd, None))
+            super().__init__(lambda: _start(argv, log, cwd, env))
 
     async def stop(self, grace_seconds: float = 0) -> None:
         try:

@@ -23,6 +23,8 @@ from trimtab.problem import Problem, ProblemError
 PAGE_SIZE = 100
 MAX_PAGES = 10_000
 REQUESTS_AT_ONCE = 16
+# A new realm's keys take long, and one that is given up half way blocks the next attempt.
+REALM_SECONDS = 120
 # A token lacks the rights on a realm that was made after it.
 RENEW_WHEN_FORBIDDEN_SECONDS = 10
 
@@ -53,6 +55,7 @@ class Admin:
             offline=options.loopback_only,
         )
         self._session, self._stack = Session(access), AsyncExitStack()
+        self._patient = Session(replace(access, timeout=max(access.timeout, REALM_SECONDS)))
         self._headers = as_ours(settings.additional_headers)
         self._login = Login(settings, self._post_form)
         self._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
@@ -61,7 +64,8 @@ class Admin:
         self.realm_change = asyncio.Lock()
 
     async def open(self) -> None:
-        await self._stack.enter_async_context(self._session)
+        for each in (self._session, self._patient):
+            await self._stack.enter_async_context(each)
 
     async def close(self) -> None:
         await self._stack.aclose()
@@ -140,10 +144,11 @@ class Admin:
         self, method: str, url: str, headers: dict[str, str], data: bytes | None
     ) -> Response:
         headers = {"accept": "application/json"} | self._headers | headers
+        session = self._patient if url.endswith("/admin/realms") else self._session
         async with self._turns:
             for is_last in (method != "GET", True):
                 try:
-                    return await self._session.request(
+                    return await session.request(
                         method, url, headers=headers, body=data, allow=_ANY_STATUS
                     )
                 except HttpError as error:
