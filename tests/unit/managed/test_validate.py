@@ -50,6 +50,13 @@ def test_the_example_has_no_problem(renderers, tmp_path):
         ),
         ("realm", "displayName", "displaName", "unknown-field-refused", "displayName"),
         ("realm", "kind: ProtocolMapper", "kind: RoleMapper", "managed-unsupported", "RoleMapper"),
+        (
+            "realm",
+            "kind: ProtocolMapper",
+            "kind: Protocolmapper",
+            "managed-unsupported",
+            "mean Pro",
+        ),
         ("directory", "    usersDn:", "    # usersDn:", "managed-invalid", "usersDn is missing"),
     ],
 )

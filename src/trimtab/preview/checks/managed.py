@@ -1,5 +1,6 @@
 """A managed resource that its controller would refuse, or whose references lead nowhere."""
 
+import difflib
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -66,7 +67,12 @@ class _Judge:
                 yield Fault(("spec",), error.problem)
         elif provider:
             cause = f"Trimtab does not serve {item.ref.kind} of {item.ref.group}"
-            problem = Problem(references.UNSUPPORTED, cause, "install Crossplane for it")
+            known = {
+                e.kind.lower(): e.kind for e in provider.resources() if e.group == item.ref.group
+            }
+            near = difflib.get_close_matches(item.ref.kind.lower(), known, n=1, cutoff=0.8)
+            guess = f"did you mean {known[near[0]]}? If not, " if near else ""
+            problem = Problem(references.UNSUPPORTED, cause, f"{guess}install Crossplane for it")
             beyond_us.append(Fault(("kind",), problem))
         elif item.is_a(packages.PROVIDER) and (refusal := packages.refusal_of(item.obj)):
             beyond_us.append(Fault(("spec", "package"), refusal))
