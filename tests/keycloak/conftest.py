@@ -12,6 +12,13 @@ from tests.support.space import SHARD_LABEL
 __all__ = ["_has_programs", "git_server", "own_controller", "space"]
 
 
+def pytest_collection_modifyitems(items):
+    """Whichever comes first waits for Keycloak's download and its first start."""
+    for item in items:
+        if item.nodeid.startswith("tests/keycloak/"):
+            item.add_marker(pytest.mark.timeout(800))
+
+
 @pytest.fixture(scope="package")
 def starting_keycloak(tmp_path_factory):
     with Keycloak(tmp_path_factory.mktemp("keycloak")) as server:

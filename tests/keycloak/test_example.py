@@ -6,7 +6,7 @@ import yaml
 
 from tests.support.cluster import trimtab
 from tests.support.components import ROOT
-from tests.support.identity import PROVIDER
+from tests.support.identity import PATIENCE_SECONDS, PROVIDER
 from tests.support.keycloak import claims_of
 from tests.support.scaffolds import Platform
 from tests.support.space import condition
@@ -21,12 +21,13 @@ def test_one_commit_makes_a_realm_that_lets_its_users_in_and_the_next_takes_it_a
 ):
     def here(file):
         text = file.read_text().replace("http://127.0.0.1:8080", keycloak.url)
+        text = text.replace('"client_id"', f'"client_timeout": {PATIENCE_SECONDS}, "client_id"')
         return text.replace("ldap://127.0.0.1:3389", ldap)
 
     files = {f"shop/{file.name}": here(file) for file in (EXAMPLE / "shop").iterdir()}
     space.push(files)
     space.unit("shop", wait=True)
-    space.ready("shop")
+    space.wait("Kustomization", "shop", lambda o: condition(o).get("status") == "True", 200)
 
     stored = space.api.get("Secret", "storefront", "identity")
     assert stored["type"] == "connection.crossplane.io/v1alpha1"
@@ -47,8 +48,9 @@ def test_one_commit_makes_a_realm_that_lets_its_users_in_and_the_next_takes_it_a
     # The config, its Secret and its namespace go together with all that needs them.
     space.push(dict.fromkeys(files) | {"shop/left.yaml": space.config_map("left")})
 
-    eventually(lambda: keycloak.call("GET", "shop") is None)
-    space.gone("keycloak.crossplane.io/v1beta1/ProviderConfig", "default")
+    eventually(lambda: keycloak.call("GET", "shop") is None, PATIENCE_SECONDS)
+    config = "keycloak.crossplane.io/v1beta1/ProviderConfig"
+    eventually(lambda: space.get(config, "default") is None, PATIENCE_SECONDS)
 
 
 def test_a_new_repository_gets_the_provider_and_up_holds_a_real_keycloak_back(tmp_path):

@@ -14,6 +14,7 @@ from tests.support.cluster import Refused
 from tests.support.identity import Identity
 from tests.support.keycloak import DIRECT
 from tests.support.space import Space, condition
+from tests.support.waiting import eventually
 
 
 @contextmanager
@@ -117,6 +118,22 @@ def test_wrong_credentials_are_told_without_their_value_and_a_correction_acts_at
     identity.synced("Realm", "realm")
 
 
+def test_a_token_is_renewed_before_it_is_refused(identity, keycloak):
+    identity.start()
+    identity.configure(client_id=keycloak.admin_client(token_seconds=10))
+    identity.reconcile(("Realm", "realm"))
+    before = len(keycloak.requests())
+
+    def has_renewed():
+        identity.reconcile(("Realm", "realm"))
+        return any(path.endswith("/token") for _, path in keycloak.requests()[before:])
+
+    eventually(has_renewed)
+
+    assert [each for each in keycloak.requests(status="401") if identity.realm in each[1]] == []
+    identity.synced("Realm", "realm")
+
+
 def test_a_service_account_logs_in_by_its_key_and_is_told_what_it_may_not_do(identity):
     key = rsa.generate_private_key(65537, 2048)
     pem = serialization.Encoding.PEM
@@ -169,6 +186,8 @@ def test_a_conflict_a_missing_reference_and_an_immutable_field(space, identity):
     assert identity.names(f"groups/{parents[0]}/children", "id") == [child]
     assert identity.keycloak.call("GET", "another") is None
     # It never had an external object, so it deletes none.
+    identity.apply("User", "twin", initialPassword=[{}])
+    identity.failed("User", "twin", "managed-invalid")
     identity.call("POST", "users", {"username": "twin"})
     identity.remove("User", "twin")
     assert identity.names("users", "username") == ["carol", "twin"]

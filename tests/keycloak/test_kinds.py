@@ -95,7 +95,7 @@ def test_every_field_is_kept_and_ten_passes_then_neither_write_nor_log_in(
     identity = cluster_identity
     made = make_everything(identity, ldap)
     # A new connection, whose token lasts for all that follows.
-    identity.configure(client_timeout=30)
+    identity.configure(client_id=keycloak.admin_client(token_seconds=1800))
     identity.reconcile(*made)
     before = len(keycloak.requests())
 

@@ -9,6 +9,8 @@ from tests.support.waiting import eventually
 
 PACKAGE = "xpkg.upbound.io/crossplane-contrib/provider-keycloak:v2.14.0"
 PROVIDER = "pkg.crossplane.io/v1/Provider"
+# Keycloak is slow while it is cold, and shares its cores with a node that starts.
+PATIENCE_SECONDS = 120
 EXTERNAL_NAME = "crossplane.io/external-name"
 
 _AREAS = {
@@ -102,7 +104,7 @@ class Identity:
         return self.space.get(self.kind(kind), self.name(name))
 
     def wait(self, kind, name, holds):
-        return self.space.wait(self.kind(kind), self.name(name), holds)
+        return self.space.wait(self.kind(kind), self.name(name), holds, PATIENCE_SECONDS)
 
     def synced(self, kind, name, *, warning=""):
         obj = self.wait(
@@ -132,7 +134,7 @@ class Identity:
         self.space.delete(self.kind(kind), self.name(name))
 
     def gone(self, kind, name):
-        eventually(lambda: self.get(kind, name) is None)
+        eventually(lambda: self.get(kind, name) is None, PATIENCE_SECONDS)
 
     def remove(self, kind, name):
         self.delete(kind, name)

@@ -108,7 +108,7 @@ class Keycloak:
                 raise RuntimeError(self._log.read_text()[-3000:])
             return "Listening on" in self._log.read_text() and self.call("GET", "master")
 
-        eventually(has_started, timeout=280)
+        eventually(has_started, timeout=480)
         return self
 
     def token(self, realm, **form):
@@ -131,13 +131,29 @@ class Keycloak:
             return answer.headers.get("Location", "").rpartition("/")[2]
         return None if answer.status == 404 else said
 
-    def requests(self):
+    def admin_client(self, token_seconds):
+        """In place of admin-cli, whose tokens last for a minute."""
+        name, lifespan = (
+            f"admin-{time.monotonic_ns()}",
+            {"access.token.lifespan": str(token_seconds)},
+        )
+        client = {"clientId": name, "publicClient": True, "directAccessGrantsEnabled": True}
+        # Otherwise it would list the roles of every realm.
+        lifespan["client.use.lightweight.access.token.enabled"] = "true"
+        self.call("POST", "master/clients", client | {"attributes": lifespan})
+        return name
+
+    def requests(self, status=None):
         """The method and path of each so far, by its own access log."""
         marker = f"/realms/marker-{time.monotonic_ns()}"
         _open(urllib.request.Request(self.url + marker))
         eventually(lambda: marker in self._log.read_text())
         found = _REQUEST.findall(self._log.read_text())
-        return [(method, path) for method, path, _ in found if "/marker-" not in path]
+        return [
+            (method, path)
+            for method, path, answer in found
+            if "/marker-" not in path and status in (None, answer)
+        ]
 
 
 def _open(request):

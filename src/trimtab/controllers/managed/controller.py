@@ -13,6 +13,7 @@ from trimtab.api.meta import (
     Json,
     Key,
     annotations_of,
+    condition_of,
     is_deleting,
     labels_of,
     version_of,
@@ -81,7 +82,11 @@ class ManagedController(Reconciler):
             await self._report(work, problem)
         self._followers[key].keep_only(work.topics)
         if problem:
-            return self._back_off(key, MAX_BACKOFF_SECONDS)
+            # It may have waited for other things before, which says nothing of this one.
+            if text(condition_of(obj, names.SYNCED), "message") != str(problem):
+                del self._failures[key]
+            pause = self._back_off(key, MAX_BACKOFF_SECONDS)
+            return pause if work.look_again_in is None else work.look_again_in
         del self._failures[key]
         return None if is_paused(obj) else interval(self._runtime.settings.poll_seconds)
 

@@ -6,6 +6,7 @@ from trimtab.api.managed import names
 from trimtab.api.managed.references import is_in_a_manifest
 from trimtab.api.meta import Json, annotations_of
 from trimtab.formats.timestamp import now
+from trimtab.kube.errors import ApiError
 from trimtab.runtime.work import Work
 
 
@@ -54,5 +55,12 @@ class Marks:
         if metadata or self.spec:
             metadata["resourceVersion"] = obj["metadata"]["resourceVersion"]
             patch = {"metadata": metadata} | ({"spec": self.spec} if self.spec else {})
-            await self._patch(patch, names.RESOLVER if self.spec else self.manager)
+            try:
+                await self._patch(patch, names.RESOLVER if self.spec else self.manager)
+            except ApiError as error:
+                # Unless this is stored, a deletion would take another's object for our creation.
+                if error.conflict and annotations.get(names.CREATE_FAILED):
+                    regardless = {"uid": obj["metadata"]["uid"], "annotations": annotations}
+                    await self._patch({"metadata": regardless}, self.manager)
+                raise
             self.spec = {}

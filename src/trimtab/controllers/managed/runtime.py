@@ -52,6 +52,8 @@ class Runtime:
         self.secrets = Secrets(manager)
         # When its Provider went, in seconds since the epoch.
         self.off_since: float | None = None
+        # How many external objects were made or changed so far.
+        self.changes = 0
         self._served = {each: replace(each, version=versions[each]) for each in versions}
         self._open: dict[Ref, _Open] = {}
         for kind in provider.kinds:

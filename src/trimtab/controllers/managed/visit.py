@@ -55,6 +55,7 @@ class Visit:
         self._inputs = Inputs(runtime, kind, work)
         self._before: Json = record.last_seen(work.obj)
         self._last = record.record_of(work.obj)
+        self._own_changes = 0
 
     async def run(self) -> None:
         work, inputs = self._work, self._inputs
@@ -69,11 +70,15 @@ class Visit:
         external = self._external(inputs.values())
         if not self._kind.mapping.is_top:
             work.follow(Rebuilt(external.scope))
+        changes = self._runtime.changes
         try:
             await self._converge(external)
         except ProblemError as error:
             if isinstance(error, Lacking):
+                # Only now, or each of many creations would wake all the others.
                 work.follow(Grown(external.scope))
+                if self._runtime.changes != changes + self._own_changes:
+                    work.wake_at(time.monotonic())
             error.problem = error.problem.without(inputs.secrets.values())
             raise
 
@@ -232,6 +237,8 @@ class Visit:
         self._marks.annotations[names.RECORD] = str(whole)
 
     def _announce(self, external: External[Any], *, is_made: bool) -> None:
+        self._runtime.changes += 1
+        self._own_changes += 1
         index = self._runtime.manager.index
         index.notify(Grown(external.scope))
         if is_made and self._kind.mapping.is_top:
