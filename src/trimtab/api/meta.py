@@ -131,6 +131,13 @@ def controller_of(obj: Json) -> Json:
     return next((each for each in owners if each.get("controller")), {})
 
 
+def controller_reference(owner: Json) -> Json:
+    """For an object that `owner` manages."""
+    identity = {name: owner[name] for name in ("apiVersion", "kind")}
+    identity |= {name: owner["metadata"][name] for name in ("name", "uid")}
+    return identity | {"controller": True, "blockOwnerDeletion": True}
+
+
 def version_of(obj: Json) -> int:
     return as_version(obj["metadata"].get("resourceVersion"))
 

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
+from trimtab.api.faults import Path
 from trimtab.api.managed.forms import TEXT, Form
 from trimtab.api.meta import Json
 from trimtab.formats.loose import entries
-
-# A place in an object, by keys and indexes.
-Path = tuple[str | int, ...]
 
 # For `to`: the kind's own code acts on it, and `status.atProvider` repeats it.
 OWN = "-"
@@ -121,7 +119,3 @@ def walk(members: Sequence[Member], holder: Json, path: Path = ()) -> Iterator[W
 def params(form: Form, names: str, under: str = "", **options: Any) -> list[Param]:
     """Several of a form, which the system calls by the same names."""
     return [Param(name, form, under + name, **options) for name in names.split()]
-
-
-def spelled(path: Path) -> str:
-    return "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in path)[1:]

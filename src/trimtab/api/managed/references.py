@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from trimtab.api.core import SECRET
+from trimtab.api.faults import Path, spelled
 from trimtab.api.managed.kinds import ManagedKind
 from trimtab.api.managed.names import RESOLVER
-from trimtab.api.managed.params import Param, Path, Secret, spelled, walk
+from trimtab.api.managed.params import Param, Secret, walk
 from trimtab.api.managed.settings import at
 from trimtab.api.meta import Json, Key, Ref, Resource, controller_of, is_deleting, labels_of
 from trimtab.formats.loose import entries, field, text

@@ -1,10 +1,10 @@
 """What is wrong with a managed resource's spec by itself."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from trimtab.api.faults import Fault, spelled
 from trimtab.api.managed.kinds import ManagedKind
-from trimtab.api.managed.params import Block, Member, Param, Path, Secret, spelled, walk
+from trimtab.api.managed.params import Block, Member, Param, Secret, walk
 from trimtab.api.managed.policies import Action, allowed_by
 from trimtab.api.managed.references import SECTIONS
 from trimtab.api.meta import Json
@@ -13,13 +13,6 @@ from trimtab.problem import Problem, ProblemError
 
 INVALID = "managed-invalid"
 FOR_PROVIDER = ("spec", "forProvider")
-
-
-class Fault(NamedTuple):
-    """With a warning, the resource goes on."""
-
-    path: Path
-    problem: Problem
 
 
 def with_initial(obj: Json) -> Json:

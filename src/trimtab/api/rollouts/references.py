@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trimtab.api.core import DEPLOYMENT, POD_TEMPLATE, REPLICA_SET, SERVICE
+from trimtab.api.faults import Fault, Path, spelled
 from trimtab.api.fields import decode_spec
 from trimtab.api.meta import Json, Key, Ref, Resource
 from trimtab.api.rollouts import backends
@@ -18,10 +19,10 @@ from trimtab.api.rollouts.analysis import (
 )
 from trimtab.api.rollouts.metrics import UNKNOWN, check_run, merged
 from trimtab.api.rollouts.names import ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE, HASH_LABEL
-from trimtab.api.rollouts.rollout import BLUE_GREEN_PATH, CANARY_PATH, Path, RolloutSpec
+from trimtab.api.rollouts.rollout import BLUE_GREEN_PATH, CANARY_PATH, RolloutSpec
 from trimtab.api.rollouts.routing import Target
 from trimtab.api.rollouts.steps import Analysis, RolloutArgument
-from trimtab.api.rollouts.validity import ROUTING_PATH, Fault, caused, fault, spelled
+from trimtab.api.rollouts.validity import ROUTING_PATH, caused, fault
 from trimtab.api.selectors import LabelSelector
 from trimtab.formats.loose import field
 from trimtab.problem import Problem, ProblemError

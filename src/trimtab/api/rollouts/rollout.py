@@ -5,13 +5,12 @@ from typing import Annotated
 
 from msgspec import field
 
+from trimtab.api.faults import Path
 from trimtab.api.meta import Json, Model, Timestamp, doc
 from trimtab.api.rollouts.analysis import Metadata, Unsupported
 from trimtab.api.rollouts.routing import TrafficRouting
 from trimtab.api.rollouts.steps import Analysis, Step
 from trimtab.api.selectors import LabelSelector
-
-Path = tuple[str | int, ...]
 
 CANARY_PATH = ("spec", "strategy", "canary")
 BLUE_GREEN_PATH = ("spec", "strategy", "blueGreen")

@@ -1,8 +1,8 @@
 """What is wrong with a Rollout's spec by itself. `references.py` has what it needs of others."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from trimtab.api.faults import Fault, Path, spelled
 from trimtab.api.meta import Json
 from trimtab.api.rollouts.counts import is_amount
 from trimtab.api.rollouts.metrics import set_fields
@@ -11,7 +11,6 @@ from trimtab.api.rollouts.rollout import (
     CANARY_PATH,
     BlueGreen,
     Canary,
-    Path,
     RolloutSpec,
 )
 from trimtab.api.rollouts.routing import GATEWAY_PLUGIN, TrafficRouting
@@ -30,23 +29,12 @@ _LENDERS = {"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "PodTemplate": "v1
 _ROUTERS = f"nginx, apisix or the plugin {GATEWAY_PLUGIN}"
 
 
-class Fault(NamedTuple):
-    """With a warning, the Rollout goes on."""
-
-    path: Path
-    problem: Problem
-
-
 def fault(path: Path, what: str, fix: str, code: str = "rollout-invalid") -> Fault:
     return Fault(path, Problem(code, f"{spelled(path)} {what}", fix))
 
 
 def caused(path: Path, error: ProblemError) -> Fault:
     return Fault(path, error.problem.within(spelled(path)))
-
-
-def spelled(path: Path) -> str:
-    return "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in path)[1:]
 
 
 def faults_in(obj: Json, spec: RolloutSpec) -> Iterator[Fault]:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import msgspec
 
 from trimtab.api.core import secret_data
+from trimtab.api.faults import Path, spelled
 from trimtab.api.managed import references
 from trimtab.api.managed.kinds import ManagedKind
-from trimtab.api.managed.params import OWN, Entries, Path, Secret, spelled
+from trimtab.api.managed.params import OWN, Entries, Secret
 from trimtab.api.managed.record import record_of
 from trimtab.api.managed.references import SECTIONS, Link
 from trimtab.api.managed.standing import failure_in

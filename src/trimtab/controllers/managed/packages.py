@@ -75,9 +75,8 @@ class PackageController(Reconciler):
             problem = error.problem
         if self.owns(obj) and annotations_of(obj).get(PAUSED) != "true":
             if problem:
-                for type_, reason in ((INSTALLED, "Unpacking"), (HEALTHY, "Unhealthy")):
-                    suffix = "Package" if type_ == INSTALLED else "PackageRevision"
-                    work.status.mark(type_, False, reason + suffix, str(problem))
+                work.status.mark(INSTALLED, False, "UnpackingPackage", str(problem))
+                work.status.mark(HEALTHY, False, "UnhealthyPackageRevision", str(problem))
             else:
                 work.status.set("currentRevision", await self._activate_revision(work))
                 work.status.set("currentIdentifier", text(obj, "spec.package"))

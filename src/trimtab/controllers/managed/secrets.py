@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trimtab.api.core import SECRET
 from trimtab.api.managed.names import CONNECTION_TYPE
-from trimtab.api.meta import Json, Key, Ref, controller_of, version_of
+from trimtab.api.meta import Json, Key, Ref, controller_of, controller_reference, version_of
 from trimtab.formats.loose import text
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.manager import Manager
@@ -53,9 +53,7 @@ class Secrets:
             cause = f"the connection Secret {key} exists, and is not this resource's"
             fix = "delete it, or name another in spec.writeConnectionSecretToRef"
             raise ProblemError(Problem("managed-secret-taken", cause, fix))
-        owner = {name: work.obj[name] for name in ("apiVersion", "kind")}
-        owner |= {"name": work.key.name, "uid": uid, "controller": True, "blockOwnerDeletion": True}
-        await self._write(key, live, owner, data, manager)
+        await self._write(key, live, controller_reference(work.obj), data, manager)
 
     async def _write(
         self, key: Key, live: Json | None, owner: Json, data: Json, manager: str

@@ -3,13 +3,13 @@
 import msgspec
 
 from trimtab.api.core import REPLICA_SET
+from trimtab.api.faults import Fault
 from trimtab.api.meta import Json, Key, annotations_of, controller_of, is_deleting, labels_of
 from trimtab.api.rollouts import names, templates
 from trimtab.api.rollouts.names import HASH_LABEL, REVISION, REVISION_HISTORY, ROLLOUT
 from trimtab.api.rollouts.references import lender_of
 from trimtab.api.rollouts.revisions import earlier_revisions, revision_of
 from trimtab.api.rollouts.rollout import RolloutSpec
-from trimtab.api.rollouts.validity import Fault
 from trimtab.api.selectors import LabelSelector
 from trimtab.controllers.rollouts.plan.scaling import Size
 from trimtab.controllers.rollouts.plan.situation import Situation, Version

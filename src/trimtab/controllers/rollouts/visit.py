@@ -8,7 +8,15 @@ ReplicaSets are not all held in memory.
 import time
 from dataclasses import replace
 
-from trimtab.api.meta import Json, Key, Resource, controller_of, labels_of, version_of
+from trimtab.api.meta import (
+    Json,
+    Key,
+    Resource,
+    controller_of,
+    controller_reference,
+    labels_of,
+    version_of,
+)
 from trimtab.api.rollouts.names import INSTANCE_LABEL
 from trimtab.kube.client import collection_of
 from trimtab.runtime.cluster import InNamespace
@@ -40,13 +48,7 @@ class Visit:
         return controller_of(obj).get("uid") == self.uid
 
     def owner_reference(self) -> Json:
-        obj = self.work.obj
-        identity = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "uid": self.uid}
-        return identity | {
-            "name": self.work.key.name,
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
+        return controller_reference(self.work.obj)
 
     def child(self, resource: Resource, name: str, labels: Json, annotations: Json) -> Json:
         metadata = {

@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Iterator
 from contextlib import suppress
 
+from trimtab.api.faults import Fault, Path, nearest
 from trimtab.api.managed import packages, references
 from trimtab.api.managed.catalog import managed_kind, provider_of
 from trimtab.api.managed.kinds import ManagedKind
-from trimtab.api.managed.params import Path
 from trimtab.api.managed.references import SECTIONS, Link, SecretUse
-from trimtab.api.managed.validity import Fault, faults_in
+from trimtab.api.managed.validity import faults_in
 from trimtab.api.meta import Json, Ref
 from trimtab.formats.loose import field
 from trimtab.preview.graph.absence import judged
@@ -31,16 +31,9 @@ def check(preview: Preview) -> Iterator[Problem]:
         # What has the wrong shape is for the schema's check.
         with suppress(TypeError, AttributeError, ValueError):
             for path, problem in _Judge(preview, item).faults(has_crossplane=has_crossplane):
-                if not item.is_unknown((problem.message, _at(item.obj, path))):
+                value, is_there = nearest(item.obj, path)
+                if not item.is_unknown((problem.message, value if is_there else None)):
                     yield placed(unless_partial(problem, delivery), item, *path)
-
-
-def _at(value: object, path: Path) -> object:
-    with suppress(LookupError, TypeError):
-        for step in path:
-            value = value[step]  # type: ignore[index]
-        return value
-    return None
 
 
 class _Judge:

@@ -5,13 +5,14 @@ from contextlib import suppress
 
 import msgspec
 
+from trimtab.api.faults import Fault, nearest
 from trimtab.api.fields import decode_spec
 from trimtab.api.meta import Json, Ref
 from trimtab.api.rollouts import references
 from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.api.rollouts.references import MISSING, Missing
 from trimtab.api.rollouts.rollout import RolloutSpec
-from trimtab.api.rollouts.validity import UNSUPPORTED, Fault, caused, faults_in, faults_in_pods
+from trimtab.api.rollouts.validity import UNSUPPORTED, caused, faults_in, faults_in_pods
 from trimtab.preview.graph.absence import judged
 from trimtab.preview.model import Item, Preview
 from trimtab.preview.schemas.catalog import catalog_of
@@ -68,11 +69,7 @@ class _Judge:
                 yield each
 
     def _is_known(self, fault: Fault) -> bool:
-        value = self._item.obj
-        with suppress(LookupError, TypeError):
-            for step in fault.path:
-                value = value[step]  # type: ignore[index]
-        return not self._item.is_unknown(value)
+        return not self._item.is_unknown(nearest(self._item.obj, fault.path)[0])
 
     def _find(self, ref: Ref) -> Json | None:
         if not (found := self._preview.find(ref, self._item.cluster)):

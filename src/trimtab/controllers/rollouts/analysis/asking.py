@@ -13,6 +13,7 @@ import msgspec
 from trimtab.api.rollouts.analysis import Authentication, Header, PrometheusMetric, WebMetric
 from trimtab.controllers.rollouts.analysis.judging import are_numbers
 from trimtab.controllers.rollouts.settings import RolloutSettings
+from trimtab.diagnosis.findings import HELD_BACK
 from trimtab.fetch.http import Access, HttpError, Session
 from trimtab.fetch.proxy import basic_authorization
 from trimtab.fetch.readers import as_ours
@@ -25,7 +26,6 @@ from trimtab.formats.loose import entries, field, text
 from trimtab.problem import Problem, ProblemError
 
 ADDRESS_VARIABLE = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS"
-HELD_BACK = "external-held-back"
 MAX_ANSWER_BYTES = 4 << 20
 DEFAULT_WEB_SECONDS = 10
 

@@ -13,12 +13,13 @@ from trimtab.api.rollouts.metrics import check_run, is_named, resolved
 from trimtab.api.rollouts.names import ANALYSIS_RUN, FINAL_VERDICTS, Verdict
 from trimtab.controllers.rollouts import gauges
 from trimtab.controllers.rollouts.analysis import jobs, judging
-from trimtab.controllers.rollouts.analysis.asking import HELD_BACK, Asker
+from trimtab.controllers.rollouts.analysis.asking import Asker
 from trimtab.controllers.rollouts.analysis.judging import Judgement
 from trimtab.controllers.rollouts.base import ArgoController
 from trimtab.controllers.rollouts.telling import tell
 from trimtab.controllers.rollouts.trials import TEMPLATES, verdict_in
 from trimtab.controllers.rollouts.visit import Visit
+from trimtab.diagnosis.findings import HELD_BACK
 from trimtab.formats.loose import entries, number, text
 from trimtab.formats.timestamp import from_epoch, to_epoch
 from trimtab.kube.errors import ApiError
