@@ -72,7 +72,7 @@ def crd_of(kind: ServedKind) -> Json:
 
 
 def _metadata_of(kind: ServedKind) -> Json:
-    labels = {**common_labels(), _MANAGED_BY: MANAGER}
+    labels = {**common_labels(), _MANAGED_BY: MANAGER, **(kind.labels or {})}
     # The patterns hold `$`, which a Kustomization that delivers this must leave alone.
     annotations = {"kustomize.toolkit.fluxcd.io/substitute": "disabled", **NEVER_PRUNE}
     if not kind.is_flux:

@@ -1,5 +1,6 @@
 """What the kinds share: identity, references, conditions and Flux's annotations."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -236,6 +237,8 @@ class ServedKind:
     subresources: Json | None = None
     # Any other is modelled in part, has no Ready condition, and may get its CRD from its own chart.
     is_flux: bool = True
+    # For its CRD.
+    labels: Mapping[str, str] | None = None
 
     @property
     def has_status_subresource(self) -> bool:

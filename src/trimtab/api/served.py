@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from trimtab.api.addons.kinds import ADDON_KINDS
 from trimtab.api.alerts import ALERT_KIND, PROVIDER_KIND
 from trimtab.api.buckets import BUCKET_KIND
 from trimtab.api.charts import HELM_CHART_KIND, HELM_REPOSITORY_KIND
@@ -35,7 +36,7 @@ FLUX_KINDS = (
     PROVIDER_KIND,
     RECEIVER_KIND,
 )
-SERVED_KINDS = (*FLUX_KINDS, *ROLLOUT_KINDS, *PACKAGE_KINDS)
+SERVED_KINDS = (*FLUX_KINDS, *ROLLOUT_KINDS, *PACKAGE_KINDS, *ADDON_KINDS)
 
 
 def protected_objects(own_namespace: str) -> frozenset[Ref]:

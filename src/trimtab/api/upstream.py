@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection
 
+from trimtab.api.addons import names as addons
 from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.managed.packages import GROUP as PACKAGE_GROUP
-from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key
+from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, labels_of
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.api.rollouts.names import GROUP as ARGO_GROUP
 from trimtab.formats.loose import entries, field, text
@@ -20,6 +21,14 @@ COMPONENT_OF_GROUP = {
     ARGO_GROUP: ARGO_ROLLOUTS,
     PACKAGE_GROUP: CROSSPLANE,
 }
+# The add-ons share a group, and have two controllers.
+_COMPONENT_OF_ADDON = {
+    addons.CLUSTER_RESOURCE_SET.kind: addons.CLUSTER_API,
+    addons.BINDING.kind: addons.CLUSTER_API,
+    addons.CHART_PROXY.kind: addons.CAAPH,
+    addons.RELEASE_PROXY.kind: addons.CAAPH,
+}
+ALL_COMPONENTS = frozenset({*COMPONENT_OF_GROUP.values(), *_COMPONENT_OF_ADDON.values()})
 # Flux's.
 COMPONENTS = tuple(each for group, each in COMPONENT_OF_GROUP.items() if "fluxcd" in group)
 # Where other controllers send their events, and where webhooks arrive.
@@ -29,6 +38,11 @@ _COMPONENT = f"({'|'.join(COMPONENTS)})"
 # A shard has a suffix, and a chart may put its release's name in front.
 _DEPLOYMENT_NAME = re.compile(f"(?:.+-)?{_COMPONENT}(?:-.+)?")
 _LEASE_NAME = re.compile(f"{_COMPONENT}(?:-leader-election(-.+)?)?")
+
+
+def component_for(group: str, kind: str) -> str | None:
+    """Which reconciles that kind."""
+    return _COMPONENT_OF_ADDON.get(kind) if group == addons.GROUP else COMPONENT_OF_GROUP.get(group)
 
 
 def label_of(obj: Json, name: str) -> str:
@@ -97,6 +111,26 @@ def is_crossplanes_controller(deployment: Json) -> bool:
 
 def is_crossplanes_lease(name: str) -> bool:
     return name in (f"crossplane-leader-election-{each}" for each in ("core", "provider-keycloak"))
+
+
+def may_be_cluster_apis(name: str) -> bool:
+    """For the name of a Deployment or a Lease."""
+    return any(each in name for each in ("capi", "caaph", "cluster-api"))
+
+
+def addon_component_of(deployment: Json) -> str | None:
+    """A provider for some cloud has a like name, and another image and label."""
+    image = re.sub("^.*/|[:@].*$", "", text(_manager_of(deployment), "image"))
+    provider = labels_of(deployment).get("cluster.x-k8s.io/provider")
+    if provider == "cluster-api" or image == "cluster-api-controller":
+        return addons.CLUSTER_API
+    is_helms = provider in ("helm", "addon-helm") or image == "cluster-api-helm-controller"
+    return addons.CAAPH if is_helms else None
+
+
+def addon_component_holding(lease: str) -> str | None:
+    prefix = "controller-leader-election"
+    return {f"{prefix}-capi": addons.CLUSTER_API, f"{prefix}-caaph": addons.CAAPH}.get(lease)
 
 
 def flags_of(deployment: Json) -> dict[str, str]:

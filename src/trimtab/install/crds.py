@@ -56,6 +56,9 @@ async def _is_in_a_release(client: Client, crd: Json) -> bool:
 
 async def _await_served(discovery: Discovery, kind: ServedKind, result: Result) -> None:
     resource = kind.resource
+    # An older Cluster API has its kinds only at an earlier version, which serves as well.
+    if result is Result.FOREIGN and kind.deprecated_versions and not kind.is_flux:
+        return
     deadline = asyncio.get_running_loop().time() + SERVED_WITHIN_SECONDS
     while not await discovery.find(resource.api_version, resource.kind):
         if result is Result.FOREIGN or asyncio.get_running_loop().time() > deadline:

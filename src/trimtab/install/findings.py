@@ -88,7 +88,8 @@ def _crd_problems(survey: Survey) -> Iterator[Problem]:
     for kind in SERVED_KINDS:
         if (crd := survey.crds[kind.crd_name]) is None:
             continue
-        if kind.resource.version not in _served(crd):
+        usable = {kind.resource.version, *(() if kind.is_flux else kind.deprecated_versions)}
+        if usable.isdisjoint(_served(crd)):
             cause = f"the CRD {kind.crd_name} does not serve {kind.resource.version}"
             yield Problem("crd-not-served", cause, "upgrade the Flux that installed it")
         # Any other keeps the fields that it does not know, so its age does no harm.

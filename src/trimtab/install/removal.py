@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from trimtab.api.addons.names import FINALIZERS as ADDON_FINALIZERS
 from trimtab.api.core import CRD, DEPLOYMENT, POD
 from trimtab.api.crds import is_our_crd
 from trimtab.api.generators import GENERATOR_FINALIZER
@@ -19,7 +20,7 @@ from trimtab.api.managed.names import CROSSPLANE, IN_USE
 from trimtab.api.managed.names import FINALIZER as MANAGED
 from trimtab.api.meta import FINALIZER, OPERATOR_GROUP, Json, Key, Ref, Resource, is_deleting
 from trimtab.api.served import SERVED_KINDS
-from trimtab.api.upstream import COMPONENT_OF_GROUP, COMPONENTS, component_of
+from trimtab.api.upstream import ALL_COMPONENTS, COMPONENTS, component_for, component_of
 from trimtab.apply.changes import MAX_RACES, settle
 from trimtab.apply.fields import INSTALLER
 from trimtab.formats.loose import entries, field, number
@@ -37,7 +38,14 @@ from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.upstream import Outlook, find_running
 
 _FINALIZERS = frozenset(
-    {FINALIZER, GENERATOR_FINALIZER, f"{OPERATOR_GROUP}/finalizer", MANAGED, IN_USE}
+    {
+        FINALIZER,
+        GENERATOR_FINALIZER,
+        f"{OPERATOR_GROUP}/finalizer",
+        MANAGED,
+        IN_USE,
+        *ADDON_FINALIZERS,
+    }
 )
 _RESOURCES = {**RESOURCES, CRD.kind: CRD, LEASE.kind: LEASE}
 # By its name, since a pod that was killed is gone before its Lease has run out.
@@ -70,7 +78,7 @@ async def plan_removal(client: Client, namespace: str, *, with_crds: bool) -> Re
         return removal
     for kind in SERVED_KINDS:
         resource = kind.resource
-        successor = successors.get(COMPONENT_OF_GROUP[resource.group])
+        successor = successors.get(component_for(resource.group, resource.kind) or "")
         objects = [] if successor else await list_if_served(client, resource)
         removal.released.extend((resource, each) for each in objects if _is_held(each))
         if not (with_crds and kind.crd_name in crds):
@@ -168,7 +176,7 @@ async def _successors(client: Client, namespace: str) -> tuple[list[Json], dict[
     for deployment in await find_deployments(client):
         if Key.of(deployment).namespace != namespace and number(deployment, "spec.replicas", 1):
             successors |= dict.fromkeys(
-                COMPONENT_OF_GROUP.values(), f"the Trimtab in {Key.of(deployment).namespace}"
+                ALL_COMPONENTS, f"the Trimtab in {Key.of(deployment).namespace}"
             )
     return own, successors
 

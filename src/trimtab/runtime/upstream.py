@@ -11,6 +11,8 @@ from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Resource
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.api.upstream import (
+    addon_component_holding,
+    addon_component_of,
     argos_lease,
     component_holding,
     component_named,
@@ -20,6 +22,7 @@ from trimtab.api.upstream import (
     is_crossplanes_controller,
     is_crossplanes_lease,
     may_be_argos,
+    may_be_cluster_apis,
     may_be_crossplanes,
 )
 from trimtab.formats.labels import parse_selector
@@ -35,9 +38,17 @@ RETRY_SECONDS = 2
 _NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 _SUSPECTS: dict[Resource, Callable[[str], object]] = {
     DEPLOYMENT: lambda name: (
-        component_named(name) or may_be_argos(name) or may_be_crossplanes(name)
+        component_named(name)
+        or may_be_argos(name)
+        or may_be_crossplanes(name)
+        or may_be_cluster_apis(name)
     ),
-    LEASE: lambda name: component_holding(name) or may_be_argos(name) or is_crossplanes_lease(name),
+    LEASE: lambda name: (
+        component_holding(name)
+        or may_be_argos(name)
+        or is_crossplanes_lease(name)
+        or addon_component_holding(name)
+    ),
 }
 
 
@@ -141,10 +152,8 @@ async def _examine(client: Client, outlook: Outlook, suspects: dict[Resource, se
     instance, argo_homes = outlook.rollouts_instance, set[str]()
     for deployment in await _read(client, DEPLOYMENT, suspects[DEPLOYMENT]):
         key, component = Key.of(deployment), component_of(deployment, homes)
-        if instance is not None and is_argos_controller(deployment, instance):
-            component = ARGO_ROLLOUTS
-        elif instance is not None and is_crossplanes_controller(deployment):
-            component = CROSSPLANE
+        if instance is not None and (other := _beyond_flux(deployment, instance)):
+            component = other
         elif is_argos_controller(deployment, flags_of(deployment).get("instance-id", "")):
             # Older versions hold the same Lease whatever their instance ID.
             argo_homes.add(key.namespace)
@@ -170,10 +179,18 @@ async def _examine(client: Client, outlook: Outlook, suspects: dict[Resource, se
             component = None if key.namespace in argo_homes else ARGO_ROLLOUTS
         elif instance is not None and is_crossplanes_lease(key.name):
             component = CROSSPLANE
+        elif instance is not None:
+            component = component or addon_component_holding(key.name)
         if component and left > 0:
             found.evidence.setdefault(component, f"Lease {key}")
             found.holds_for = min(left, found.holds_for or left)
     return found
+
+
+def _beyond_flux(deployment: Json, instance: str) -> str | None:
+    if is_argos_controller(deployment, instance):
+        return ARGO_ROLLOUTS
+    return CROSSPLANE if is_crossplanes_controller(deployment) else addon_component_of(deployment)
 
 
 def wants_our_objects(deployment: Json, shard: str) -> bool:

@@ -144,7 +144,8 @@ def test_no_deployment_selects_anothers_pods():
 
 def test_the_aggregated_roles_cover_the_served_kinds_and_no_more():
     served = {(kind.resource.group, kind.resource.plural) for kind in SERVED_KINDS}
-    served = {each for each in served if each[0] != "pkg.crossplane.io"}
+    for_admins = ("pkg.crossplane.io", "addons.cluster.x-k8s.io")
+    served = {each for each in served if each[0] not in for_admins}
     served |= {("argoproj.io", f"rollouts/{each}") for each in ("scale", "status")}
 
     for role in of_kind("ClusterRole", EVERYTHING):
