@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.programs import program
 from trimtab.formats.gotemplate.functions import slugify
-from trimtab.formats.gotemplate.template import GoTemplate
+from trimtab.formats.gotemplate.inputs import InputsTemplate
 from trimtab.problem import ProblemError
 
 INPUTS = {
@@ -44,7 +44,7 @@ SAME_AS_HELM = [
 
 
 def render(source, inputs=INPUTS):
-    return GoTemplate(source).render(inputs)
+    return InputsTemplate(source).render(inputs)
 
 
 def test_expressions_give_what_helms_engine_gives(tmp_path):

@@ -20,6 +20,7 @@ from trimtab.api.resourcesets import (
     ResourceSetSpec,
 )
 from trimtab.problem import ProblemError
+from trimtab.render.confined import pool
 from trimtab.render.resourceset import copies, isolation
 from trimtab.render.resourceset.build import build
 from trimtab.render.resourceset.inputs import combine
@@ -249,13 +250,13 @@ GOOD = order(
 @pytest.fixture
 def started(monkeypatch):
     """The workers' processes."""
-    children, start = [], isolation._start
+    children, start = [], pool._start
 
     def noting(*arguments):
         children.append(start(*arguments))
         return children[-1]
 
-    monkeypatch.setattr(isolation, "_start", noting)
+    monkeypatch.setattr(pool, "_start", noting)
     return children
 
 
@@ -274,7 +275,7 @@ async def test_a_worker_is_kept_until_it_dies_or_idles(started, monkeypatch):
 
         started[0].kill()
         await started[0].wait()
-        monkeypatch.setattr(isolation, "KEPT_SECONDS", 0)
+        monkeypatch.setattr(pool, "KEPT_SECONDS", 0)
         assert await renderer.render(*GOOD) == build(*GOOD)
         await asyncio.wait_for(started[1].wait(), 30)
 
@@ -283,7 +284,7 @@ async def test_a_render_that_times_out_or_is_killed_says_so_and_leaves_no_proces
     endless = order(resourcesTemplate="<< range 900000 >><< until 100000 | len >><< end >>")
 
     with pytest.raises(ProblemError, match="template-timeout"):
-        await isolation.Renderer(replace(isolation.LIMITS, seconds=0.5)).render(*endless)
+        await isolation.Renderer(replace(pool.LIMITS, seconds=0.5)).render(*endless)
     await asyncio.wait_for(started[0].wait(), 30)
 
     asyncio.get_running_loop().call_soon(lambda: started[1].kill())

@@ -1,1 +1,1 @@
-"""Go templates. `template` and `functions` load gotpl, which is slow to import."""
+"""Go templates, in two dialects: `inputs` and `values`. Both load gotpl, which is slow."""

@@ -1,11 +1,12 @@
-"""What a template may call: slim-sprig's hermetic functions, and three more.
+"""What a ResourceSet may call: slim-sprig's hermetic functions, and three more.
 
-A few of gotpl's own are replaced, where they answer otherwise than Go's.
+A few of gotpl's own are replaced in both dialects, where they answer otherwise than Go's.
 """
 
 import base64
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 from gotpl.funcs.slim_sprig import hermetic_text_func_map
@@ -93,18 +94,19 @@ def _plain(value: object) -> object:
     return None if value is UNTYPED_NIL else value
 
 
-FUNCTIONS: dict[str, Any] = {
-    **_SPRIG,
-    "push": _SPRIG["append"],
-    "mustPush": _SPRIG["mustAppend"],
-    "list": lambda *items: _SPRIG["list"](*map(_plain, items)),
-    "dict": lambda *items: _SPRIG["dict"](*map(_plain, items)),
-    "eq": equal,
-    "ne": unequal,
-    "index": index,
-    "b64enc": b64enc,
-    "b64dec": b64dec,
-    "slugify": slugify,
-    "toYaml": to_yaml,
-    "mustToYaml": must_to_yaml,
-}
+def corrected(sprig: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **sprig,
+        "push": sprig["append"],
+        "mustPush": sprig["mustAppend"],
+        "list": lambda *items: sprig["list"](*map(_plain, items)),
+        "dict": lambda *items: sprig["dict"](*map(_plain, items)),
+        "eq": equal,
+        "ne": unequal,
+        "index": index,
+        "b64enc": b64enc,
+        "b64dec": b64dec,
+    }
+
+
+FUNCTIONS = corrected(_SPRIG) | {"slugify": slugify, "toYaml": to_yaml, "mustToYaml": must_to_yaml}

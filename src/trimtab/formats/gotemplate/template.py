@@ -1,4 +1,4 @@
-"""Go's text/template, in the dialect of ResourceSets, on top of gotpl.
+"""Go's text/template on top of gotpl: what its dialects share.
 
 The sandbox lets a template see maps, lists and scalars, and no attribute of a Python object. Its
 budget counts steps and output, but one call of a function can take any amount of time and memory.
@@ -6,10 +6,10 @@ So run a stranger's template in a process of its own.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import gotpl
 from gotpl.errors import (
@@ -19,10 +19,9 @@ from gotpl.errors import (
     TemplateSyntaxError,
 )
 from gotpl.parse.lexer import lex
-from gotpl.parse.tokens import TokenKind
+from gotpl.parse.tokens import Token
 
-from trimtab.formats.gotemplate.functions import FUNCTIONS
-from trimtab.problem import Problem, ProblemError, listing
+from trimtab.problem import Problem, ProblemError
 
 _BUDGET = gotpl.ExecutionBudget(
     max_output_chars=16 << 20,
@@ -30,101 +29,98 @@ _BUDGET = gotpl.ExecutionBudget(
     max_function_calls=1_000_000,
     max_template_depth=100,
 )
-_SANDBOX = gotpl.SandboxPolicy(
-    allow_functions=(*FUNCTIONS, "inputs"), max_template_chars=4 << 20, default_budget=_BUDGET
-)
 _MAX_QUOTED = 300
+_TOO_LARGE = "a value is too large, or contains itself"
 
-_MISSING = re.compile(r"missing key or attribute '(.*)'")
 _NO_FIELD = re.compile(r"(?:attribute|property|method) '(.*)' is not allowed")
 _UNDEFINED = re.compile(r"function ['\"](.*)['\"] (?:is )?not defined")
-_DOTTED_INPUTS = "write inputs.name, with no dot before it"
 
 
-class GoTemplate:
-    """Its Problems have a line, and no file."""
+class GoTemplate(ABC):
+    """A subclass is a dialect. Its Problems have a line, and no file."""
 
-    def __init__(self, source: str) -> None:
-        self._inputs: Mapping[str, Any] = {}
+    _DELIMITERS: ClassVar[tuple[str, str]]
+    _MISSING_KEY: ClassVar[Literal["default", "error"]]
+    _SHORTEN: ClassVar[str]
+
+    def __init__(self, source: str, functions: Mapping[str, Any]) -> None:
+        self._functions = functions
         try:
             self._template = gotpl.Template(
-                _with_calls_in_parentheses(source),
-                delimiters=("<<", ">>"),
-                functions=FUNCTIONS | {"inputs": lambda: self._inputs},
-                missing_key="error",
-                sandbox=_SANDBOX,
+                self._amended(source),
+                delimiters=self._DELIMITERS,
+                functions=functions,
+                missing_key=self._MISSING_KEY,
+                sandbox=gotpl.SandboxPolicy(
+                    allow_functions=functions, max_template_chars=4 << 20, default_budget=_BUDGET
+                ),
             )
         except TemplateSyntaxError as error:
-            raise ProblemError(_unparsable(error, source)) from None
+            raise ProblemError(self._unparsable(error, source)) from None
         except (SandboxViolationError, RecursionError):
-            raise ProblemError(_too_costly("it is too long or too deeply nested")) from None
+            raise ProblemError(self._too_costly("it is too long or too deeply nested")) from None
 
-    def render(self, inputs: Mapping[str, Any]) -> str:
-        self._inputs = inputs
+    @abstractmethod
+    def _insertions(self, tokens: Iterable[Token]) -> Iterator[tuple[int, bytes]]:
+        """What the source needs for gotpl to read it as Go does, by rising offsets."""
+
+    @abstractmethod
+    def _explained(self, cause: str, field: str | None) -> tuple[str, str]:
+        """A failure's cause and fix. `field` is one that was read from what is not a map."""
+
+    @abstractmethod
+    def _instead_of(self, function: str) -> str:
+        """The fix for a call of a function that does not exist."""
+
+    def _run(self, dot: object = None) -> str:
         try:
-            return self._template.render()
+            return self._template.render(dot)
         except TemplateExecutionError as error:
-            raise ProblemError(_failure(error, inputs)) from None
+            raise ProblemError(self._failure(error)) from None
         except (MemoryError, RecursionError):
-            raise ProblemError(_too_costly("a value is too large, or contains itself")) from None
+            raise ProblemError(self._too_costly(_TOO_LARGE)) from None
 
+    def _guess(self, function: str) -> str | None:
+        near = get_close_matches(function, self._functions, n=1, cutoff=0.75)
+        return f"did you mean {near[0]}?" if near else None
 
-def _with_calls_in_parentheses(source: str) -> str:
-    """Go reads `inputs.name` as a field of a call's result. gotpl needs `(inputs).name`."""
-    data, pieces, done = source.encode(), [], 0
-    for name, field in pairwise(lex(source, left_delimiter="<<", right_delimiter=">>")):
-        if (name.kind, field.kind) == (TokenKind.IDENTIFIER, TokenKind.FIELD):
-            pieces += [data[done : name.start], b"(", data[name.start : name.end], b")"]
-            done = name.end
-    return b"".join([*pieces, data[done:]]).decode()
+    def _amended(self, source: str) -> str:
+        left, right = self._DELIMITERS
+        tokens = lex(source, left_delimiter=left, right_delimiter=right)
+        data, pieces, done = source.encode(), [], 0
+        for offset, inserted in self._insertions(tokens):
+            pieces += [data[done:offset], inserted]
+            done = offset
+        return b"".join([*pieces, data[done:]]).decode()
 
+    def _unparsable(self, error: TemplateSyntaxError, source: str) -> Problem:
+        left, right = self._DELIMITERS
+        cause = str(error).split(": ", 1)[-1][:_MAX_QUOTED]
+        fix = (
+            f"correct the action between {left} and {right}, and close each if, range and with"
+            f" with {left} end {right}"
+        )
+        if undefined := _UNDEFINED.search(cause):
+            fix = self._instead_of(undefined[1])
+        line = "".join(source.split("\n")[error.line - 1 : error.line])
+        if left in line and right not in line:
+            literal = f'{left} "{left}" {right}'
+            fix = f"close the action with {right}, or write {literal} for the two signs themselves"
+        message = f"failed to parse template: {cause}"
+        return Problem("template-invalid", message, fix, line=error.line)
 
-def _unparsable(error: TemplateSyntaxError, source: str) -> Problem:
-    cause = str(error).split(": ", 1)[-1][:_MAX_QUOTED]
-    fix = "correct the action between << and >>, and close each if, range and with with << end >>"
-    if undefined := _UNDEFINED.search(cause):
-        near = get_close_matches(undefined[1], [*FUNCTIONS, "inputs"], n=1, cutoff=0.75)
-        fix = f"did you mean {near[0]}?" if near else "use only slim-sprig's hermetic functions"
-    line = "".join(source.split("\n")[error.line - 1 : error.line])
-    if "<<" in line and ">>" not in line:
-        fix = 'close the action with >>, or write << "<<" >> for the two signs themselves'
-    return Problem("template-invalid", f"failed to parse template: {cause}", fix, line=error.line)
+    def _failure(self, error: TemplateExecutionError) -> Problem:
+        cause = error.message[:_MAX_QUOTED]
+        if isinstance(error, BudgetExceededError):
+            return self._too_costly(cause, error.line)
+        if isinstance(error.__cause__, MemoryError | RecursionError):
+            return self._too_costly(_TOO_LARGE, error.line)
+        if field := _NO_FIELD.fullmatch(cause):
+            cause = f"cannot read field {field[1]} of a value that is not a map"
+        cause, fix = self._explained(cause, field[1] if field else None)
+        message = f"failed to execute template: {cause}"
+        return Problem("template-failed", message, fix, line=error.line)
 
-
-def _failure(error: TemplateExecutionError, inputs: Mapping[str, Any]) -> Problem:
-    cause = error.message[:_MAX_QUOTED]
-    fix = "correct that action, or the input that it reads"
-    if isinstance(error, BudgetExceededError):
-        return _too_costly(cause, error.line)
-    if isinstance(error.__cause__, MemoryError | RecursionError):
-        return _too_costly("a value is too large, or contains itself", error.line)
-    if missing := _MISSING.fullmatch(cause):
-        key = missing[1]
-        cause = f'map has no entry for key "{key}" (the inputs are: {_keys(inputs)})'
-        fix = f'add it to the inputs, or make it optional: get inputs "{key}" | default "..."'
-        if near := get_close_matches(key, set(_all_keys(inputs)) - {key}, n=1, cutoff=0.75):
-            fix = f"did you mean {near[0]}? If not, {fix}"
-    elif field := _NO_FIELD.fullmatch(cause):
-        cause = f"cannot read field {field[1]} of a value that is not a map"
-        fix = "check the value's type; and start from inputs, since the dot is empty at the top"
-        fix = _DOTTED_INPUTS if field[1] == "inputs" else fix
-    return Problem("template-failed", f"failed to execute template: {cause}", fix, line=error.line)
-
-
-def _keys(inputs: Mapping[str, Any]) -> str:
-    return listing(sorted(inputs), 20) or "none"
-
-
-def _all_keys(inputs: Mapping[str, Any]) -> Iterator[str]:
-    for key, value in inputs.items():
-        yield key
-        yield from value if isinstance(value, dict) else ()
-
-
-def _too_costly(cause: str, line: int | None = None) -> Problem:
-    return Problem(
-        "template-too-costly",
-        f"the template takes too much: {cause}",
-        "shorten its loops, or split the ResourceSet",
-        line=line,
-    )
+    def _too_costly(self, cause: str, line: int | None = None) -> Problem:
+        message = f"the template takes too much: {cause}"
+        return Problem("template-too-costly", message, self._SHORTEN, line=line)

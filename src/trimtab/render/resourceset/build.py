@@ -72,9 +72,9 @@ class _Template:
     def _compiled(self) -> Callable[[Json], str]:
         if "<<" not in self._source:
             return lambda _: self._source
-        from trimtab.formats.gotemplate.template import GoTemplate
+        from trimtab.formats.gotemplate.inputs import InputsTemplate
 
-        return GoTemplate(self._source).render
+        return InputsTemplate(self._source).render
 
     def _placed(self, problem: Problem) -> Problem:
         return problem.at(self.name, problem.line)

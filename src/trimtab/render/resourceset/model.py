@@ -1,7 +1,6 @@
-"""What a render takes and gives. Both cross a socket as JSON, after their length."""
+"""What a render takes and gives. Both cross a socket as JSON."""
 
 import hashlib
-import struct
 from dataclasses import dataclass
 
 import msgspec
@@ -10,8 +9,6 @@ from trimtab.api.meta import Json
 from trimtab.api.resourcesets import ResourceSetSpec
 from trimtab.problem import Problem
 from trimtab.render.resourceset.inputs import InputSet
-
-LENGTH = struct.Struct("!Q")
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -38,13 +35,3 @@ class Rendered:
 
     def objects(self) -> list[Json]:
         return [obj for position in range(len(self.steps)) for obj in self.step(position)]
-
-
-class Answer(msgspec.Struct, frozen=True):
-    rendered: Rendered | None = None
-    problem: Problem | None = None
-
-
-def framed(message: Order | Answer) -> bytes:
-    encoded = msgspec.json.encode(message)
-    return LENGTH.pack(len(encoded)) + encoded
