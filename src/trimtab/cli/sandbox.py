@@ -9,6 +9,7 @@ import click
 from trimtab.cli.progress import waiting
 from trimtab.sandbox import detached
 from trimtab.sandbox.folder import Folder
+from trimtab.sandbox.workloads import parse_workloads
 
 _directory = click.option(
     "--dir",
@@ -16,6 +17,13 @@ _directory = click.option(
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the kubeconfig and the cluster's data.",
+)
+workload_option = click.option(
+    "--workload",
+    "workloads",
+    multiple=True,
+    metavar="[NAMESPACE/]NAME",
+    help="Add a workload cluster, with its Cluster and kubeconfig Secret. Repeatable.",
 )
 
 
@@ -26,14 +34,19 @@ def sandbox() -> None:
 
 @sandbox.command()
 @_directory
-def start(directory: Path) -> None:
-    """Start a sandbox in the background, with the data it had before."""
-    folder = Folder(directory.expanduser())
+@workload_option
+def start(directory: Path, workloads: tuple[str, ...]) -> None:
+    """Start a sandbox in the background, with the data and the workloads it had before."""
+    folder, asked = Folder(directory.expanduser()), parse_workloads(workloads)
     asyncio.run(detached.fetch_programs(folder))
     with waiting("Starting the sandbox") as tell:
-        state = "is ready" if asyncio.run(detached.start(folder, tell)) else "is already running"
+        is_new = asyncio.run(detached.start(folder, asked, tell))
+    state = "is ready" if is_new else "is already running"
     # Only the export line goes to stdout, for `eval "$(trimtab sandbox start ...)"`.
     click.echo(f"The sandbox in {folder.directory} {state}.", err=True)
+    for each in folder.read_workloads():
+        kubeconfig = folder.workload(each.name).kubeconfig
+        click.echo(f"The kubeconfig of Cluster {each} is {kubeconfig}", err=True)
     click.echo("Pods are simulated: they turn Ready, but no container runs.", err=True)
     click.echo(f"export KUBECONFIG={shlex.quote(str(folder.kubeconfig))}")
 

@@ -28,7 +28,7 @@ async def install_crds(client: Client) -> dict[str, Result]:
     results = {kind.crd_name: await _install(client, crd_of(kind)) for kind in SERVED_KINDS}
     discovery = Discovery(client)
     for kind in SERVED_KINDS:
-        await _await_served(discovery, kind, results[kind.crd_name])
+        await await_served(discovery, kind, results[kind.crd_name])
     return results
 
 
@@ -54,7 +54,7 @@ async def _is_in_a_release(client: Client, crd: Json) -> bool:
     return Key.of(crd).name in carried.split()
 
 
-async def _await_served(discovery: Discovery, kind: ServedKind, result: Result) -> None:
+async def await_served(discovery: Discovery, kind: ServedKind, result: Result) -> None:
     resource = kind.resource
     # An older Cluster API has its kinds only at an earlier version, which serves as well.
     if result is Result.FOREIGN and kind.deprecated_versions and not kind.is_flux:

@@ -9,6 +9,7 @@ import re
 ETCD, API_SERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
 PROGRAMS = (ETCD, API_SERVER, CONTROLLER_MANAGER)
 START_SECONDS = 120
+SERVICE_RANGE = "10.96.0.0/16"
 # By default, Go spends a third of their time on collecting a small heap.
 ENVIRONMENT = {"GOGC": "400", "GOMEMLIMIT": "768MiB"}
 
@@ -92,7 +93,7 @@ def api_server_flags(port: int) -> list[str]:
         "--service-account-key-file=keys/accounts.key",
         "--service-account-signing-key-file=keys/accounts.key",
         "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
-        "--service-cluster-ip-range=10.96.0.0/16",
+        f"--service-cluster-ip-range={SERVICE_RANGE}",
         "--allow-privileged",
         f"--disable-admission-plugins={','.join(_ADMISSION_OFF)}",
         f"--egress-selector-config-file={EGRESS_FILE}",

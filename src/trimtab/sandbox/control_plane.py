@@ -34,12 +34,15 @@ _GRACE_SECONDS = {ETCD: 2}
 _ACCOUNT_IN_USE = Key("default", "default")
 _ACCOUNT_UNUSED = Key("kube-node-lease", "default")
 
+Hook = Callable[[Client], Awaitable[object]]
+
 
 class ControlPlane:
     """An async context manager. The data stays in `directory`, for the next start.
 
     `before_controllers` runs once the API server is ready. It is the time to install CRDs, since
-    the garbage collector looks for new kinds only every 30 seconds.
+    the garbage collector looks for new kinds only every 30 seconds. `before_ready` runs last,
+    before other processes are told that the sandbox is usable.
     """
 
     config: ClusterConfig
@@ -48,11 +51,13 @@ class ControlPlane:
         self,
         directory: Path,
         *,
-        before_controllers: Callable[[Client], Awaitable[object]] | None = None,
+        before_controllers: Hook | None = None,
+        before_ready: Hook | None = None,
     ) -> None:
         self._folder = Folder(directory)
         self.kubeconfig = self._folder.kubeconfig
         self._before_controllers = before_controllers
+        self._before_ready = before_ready
         self._daemons: dict[str, Daemon] = {}
         self._record = Record(inode=0)
         self._port = 0
@@ -70,6 +75,8 @@ class ControlPlane:
                     await self._before_controllers(client)
                 with self._folder.reporting_errors():
                     await self._start_controllers(client)
+                    if self._before_ready is not None:
+                        await self._before_ready(client)
                     self._record.ready = True
                     self._folder.write_record(self._record)
             self._cleanup = cleanup.pop_all()

@@ -3,13 +3,15 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
-from trimtab.problem import Problem, ProblemError
+from trimtab.api.meta import Key
+from trimtab.problem import Problem, ProblemError, listing
 from trimtab.sandbox.components import PROGRAMS, START_SECONDS, telling_line
 from trimtab.sandbox.folder import OWNER, Folder
+from trimtab.sandbox.workloads import with_former
 from trimtab.tools import binaries, process
 from trimtab.tools.daemon import detach
 from trimtab.tools.identity import ProcessId
@@ -28,16 +30,19 @@ async def fetch_programs(folder: Folder) -> None:
             await binaries.ensure_all(PROGRAMS)
 
 
-async def start(folder: Folder, tell: Callable[[str], None]) -> bool:
+async def start(folder: Folder, asked: Sequence[Key], tell: Callable[[str], None]) -> bool:
     """Returns once the sandbox is usable: True if this call started it."""
     with folder.reporting_errors():
         folder.prepare()
         async with locked(folder.command_lock):
             await _settled(folder)
+            workloads = with_former(folder, asked)
             if await _running(folder):
-                folder.restore_kubeconfig()
+                await _require_running(folder, workloads)
+                for each in (folder, *(folder.workload(key.name) for key in workloads)):
+                    each.restore_kubeconfig()
                 return False
-            await _start_supervisor(folder, tell)
+            await _start_supervisor(folder, workloads, tell)
             return True
 
 
@@ -47,7 +52,8 @@ async def stop(folder: Folder) -> bool:
         if not folder.state.is_dir():
             return False
         async with locked(folder.command_lock):
-            return await _end_all(folder)
+            workloads = [folder.workload(each.name) for each in folder.read_workloads()]
+            return any([await _end_all(e) for e in (folder, *workloads) if e.state.is_dir()])
 
 
 async def _running(folder: Folder) -> bool:
@@ -55,6 +61,18 @@ async def _running(folder: Folder) -> bool:
         return False
     record = folder.read_record()
     return record.ready and all([await each.alive() for each in record.processes.values()])
+
+
+async def _require_running(folder: Folder, workloads: Sequence[Key]) -> None:
+    if absent := [key.name for key in workloads if not await _running(folder.workload(key.name))]:
+        raise ProblemError(
+            Problem(
+                "sandbox-already-running",
+                f"the sandbox in {folder.directory} is running without {listing(absent)}",
+                f"run `trimtab sandbox stop --dir {folder.directory}`, which keeps its data,"
+                " and start again",
+            )
+        )
 
 
 async def _settled(folder: Folder) -> None:
@@ -67,10 +85,13 @@ async def _settled(folder: Folder) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _start_supervisor(folder: Folder, tell: Callable[[str], None]) -> None:
+async def _start_supervisor(
+    folder: Folder, workloads: Sequence[Key], tell: Callable[[str], None]
+) -> None:
     folder.failure.unlink(missing_ok=True)
+    program = [sys.executable, "-P", "-m", "trimtab.sandbox.supervisor"]
     supervisor = detach(
-        [sys.executable, "-P", "-m", "trimtab.sandbox.supervisor", folder.directory],
+        [*program, folder.directory, *map(str, workloads)],
         log=folder.log(_SUPERVISOR),
         env=process.inherited(_SUPERVISOR_VARIABLES),
     )

@@ -1,4 +1,4 @@
-"""A sandbox's files. The folder may be the user's own, so we add only two entries to it."""
+"""A sandbox's files. The folder may be the user's own, so we add as little as we can."""
 
 import base64
 import contextlib
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from trimtab.api.meta import Key
 from trimtab.problem import Problem, ProblemError
 from trimtab.tools.identity import ProcessId
 
@@ -59,6 +60,10 @@ class Folder:
         self.command_lock = self.state / "command.lock"
         self.failure = self.state / "failure.json"
         self._record = self.state / "record.json"
+        self._workloads = self.state / "workloads.json"
+
+    def workload(self, name: str) -> "Folder":
+        return Folder(self.directory / "workloads" / name)
 
     def log(self, component: str) -> Path:
         return self.state / f"{component}.log"
@@ -81,6 +86,16 @@ class Folder:
 
     def write_record(self, record: Record) -> None:
         self._replace(self._record, msgspec.json.encode(record))
+
+    def read_workloads(self) -> list[Key]:
+        """The Clusters of the last start that got so far."""
+        try:
+            return msgspec.json.decode(self._workloads.read_bytes(), type=list[Key])
+        except (FileNotFoundError, msgspec.DecodeError):
+            return []
+
+    def write_workloads(self, clusters: list[Key]) -> None:
+        self._replace(self._workloads, msgspec.json.encode(clusters))
 
     def write_kubeconfigs(self, server: str, ca: bytes, token: str) -> None:
         """The user's keeps their edits, such as a default namespace; only its address follows."""

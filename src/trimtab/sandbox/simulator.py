@@ -24,7 +24,7 @@ SERVICE = Resource("", "v1", "Service", "services")
 NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 STATEFUL_SET = Resource("apps", "v1", "StatefulSet", "statefulsets")
 
-_MANAGER = "trimtab-sandbox"
+MANAGER = "trimtab-sandbox"
 _RETRY_SECONDS = 0.5
 _AT_ONCE = 8
 
@@ -124,7 +124,7 @@ async def _report(
     if status is not None and not statuses.covers(obj.get("status"), status):
         patch = {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]}}
         await client.patch(
-            resource, Key.of(obj), {**patch, "status": status}, _MANAGER, subresource="status"
+            resource, Key.of(obj), {**patch, "status": status}, MANAGER, subresource="status"
         )
     if resource in (POD, CLAIM) and (event := statuses.warning_about(obj)):
         await client.create(EVENT, event)

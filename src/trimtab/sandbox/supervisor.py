@@ -1,4 +1,4 @@
-"""The background process of `trimtab sandbox start`: a control plane and its simulated pods."""
+"""The background process of `trimtab sandbox start`: control planes and their simulated pods."""
 
 import asyncio
 import contextlib
@@ -8,34 +8,47 @@ from pathlib import Path
 
 import msgspec
 
+from trimtab.api.meta import Key
 from trimtab.kube.client import Client
 from trimtab.problem import ProblemError
-from trimtab.sandbox.control_plane import ControlPlane
+from trimtab.sandbox.fleet import Fleet
 from trimtab.sandbox.folder import Folder
 from trimtab.sandbox.simulator import simulate
+from trimtab.sandbox.workloads import parse_workloads
 
 
-async def _supervise(folder: Folder) -> None:
+async def _supervise(folder: Folder, workloads: list[Key]) -> None:
     this = asyncio.current_task()
     assert this is not None
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
     async with (
-        ControlPlane(folder.directory) as plane,
-        Client(plane.config) as client,
+        Fleet(folder.directory, workloads) as fleet,
+        Client(fleet.management.config) as client,
         asyncio.TaskGroup() as group,
     ):
         group.create_task(simulate(client))
-        group.create_task(plane.watch_over())
+        group.create_task(fleet.management.watch_over())
+        for each in workloads:
+            group.create_task(_tend(fleet, each))
         # Without its folder, nobody could find this sandbox to stop it.
         while folder.running_lock.exists():  # noqa: ASYNC110
             await asyncio.sleep(1)
         this.cancel()
 
 
-def main(directory: Path) -> None:
+async def _tend(fleet: Fleet, workload: Key) -> None:
+    """A fleet outlives a cluster, which is one of the things to try here."""
+    try:
+        await fleet.tend(workload)
+    except* ProblemError as failures:
+        sys.stderr.write(f"{failures.exceptions[0]}\n")
+        await fleet.workloads[workload].__aexit__()
+
+
+def main(directory: Path, workloads: list[Key]) -> None:
     folder = Folder(directory)
     try:
-        asyncio.run(_supervise(folder))
+        asyncio.run(_supervise(folder, workloads))
     except* asyncio.CancelledError:
         pass
     except* ProblemError as failures:
@@ -47,4 +60,4 @@ def main(directory: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), parse_workloads(sys.argv[2:]))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from trimtab.api.core import NAMESPACE, SERVICE_ACCOUNT
+from trimtab.api.core import SERVICE_ACCOUNT
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, Resource, failure_of, is_suspended
 from trimtab.api.sources import GIT_REPOSITORY
@@ -11,6 +11,7 @@ from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.preview.layout import working_tree_source
 from trimtab.problem import ProblemError
+from trimtab.sandbox.enrolment import add_namespace
 from trimtab.sandbox.up.workspace import Workspace
 
 # The applier's own, so that a repository's copy of an object replaces ours field for field.
@@ -27,7 +28,7 @@ async def add_flux_account(client: Client) -> None:
         "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": SERVICE_ACCOUNT.kind, **_ACCOUNT._asdict()}],
     }
-    await _add_namespace(client, _ACCOUNT.namespace)
+    await add_namespace(client, _ACCOUNT.namespace)
     await client.create(SERVICE_ACCOUNT, {"metadata": _ACCOUNT._asdict()})
     await client.create(_BINDING, {"metadata": {"name": "trimtab-reconciler"}, **binding})
 
@@ -75,18 +76,10 @@ class Seeds:
 
     async def _write(self, seed: Json) -> None:
         resource = KUSTOMIZATION if seed["kind"] == KUSTOMIZATION.kind else GIT_REPOSITORY
-        await _add_namespace(self._client, Key.of(seed).namespace)
+        await add_namespace(self._client, Key.of(seed).namespace)
         with suppress(ApiError):
             await self._client.apply(resource, seed, _MANAGER)
             return
         # A bootstrap file has a flaw. The root will meet it too, and name its line.
         spec = {name: value for name, value in seed["spec"].items() if name in _ESSENTIAL}
         await self._client.apply(resource, seed | {"spec": spec}, _MANAGER)
-
-
-async def _add_namespace(client: Client, name: str) -> None:
-    try:
-        await client.create(NAMESPACE, {"metadata": {"name": name}})
-    except ApiError as error:
-        if not error.conflict:
-            raise
