@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import click
 
+from trimtab.api.addons.names import CHART_PROXY, CLUSTER, CLUSTER_RESOURCE_SET, RELEASE_PROXY
 from trimtab.api.alerts import ALERT, PROVIDER
 from trimtab.api.buckets import BUCKET
 from trimtab.api.charts import HELM_CHART, HELM_REPOSITORY
@@ -57,6 +58,17 @@ _BY_NAME = {
     for each in FLUX_KINDS
     for name in (each.resource.kind.lower(), each.resource.plural, *each.short_names)
 } | {name: each for each in IMAGES for name in (each.kind.lower(), each.plural)}
+_OF_FLEET = {
+    name + group: each
+    for each, short in (
+        (CLUSTER_RESOURCE_SET, "crs"),
+        (CHART_PROXY, "hcp"),
+        (RELEASE_PROXY, "hrp"),
+        (CLUSTER, "cl"),
+    )
+    for name in (each.kind.lower(), each.plural, short)
+    for group in ("", f".{each.group}")
+}
 _FAMILIES = {"source": SOURCES, "image": IMAGES}
 
 
@@ -81,6 +93,12 @@ def parse_managed(words: Sequence[str]) -> tuple[list[Resource], list[str]]:
     first, _, name = (words[0] if words else "").partition("/")
     is_package = re.fullmatch(r"providers?\.pkg(\.crossplane\.io)?", first.lower())
     return [PACKAGE] if is_package else kinds_named(first), [*filter(None, [name]), *words[1:]]
+
+
+def parse_fleet_kind(words: Sequence[str]) -> tuple[Resource | None, list[str]]:
+    """The add-on's kind or Cluster that the words start with, if any, and the names after it."""
+    first, _, name = (words[0] if words else "").partition("/")
+    return _OF_FLEET.get(first.lower()), [*filter(None, [name]), *words[1:]]
 
 
 def parse_kinds(words: Sequence[str]) -> tuple[list[Resource], list[str]]:

@@ -36,6 +36,7 @@ COMMANDS = {
     "suspend": "Stop reconciling objects.",
     "resume": "Reconcile suspended objects again.",
     "rollout": "See and steer canaries and blue-green switches.",
+    "fleet": "Show Cluster API's clusters against their add-ons, with versions and causes.",
     "approve": "Let a deletion go on that the prune guard holds.",
     "completion": "Print the completion script for a shell.",
 }

@@ -1,17 +1,19 @@
-"""What the words after `why` ask about. Beside the served kinds, they may name a workload."""
+"""What the words after `why` ask about: one of Flux's kinds, a workload or an add-on."""
 
 import os
 from collections.abc import Sequence
 
 import click
 
+from trimtab.api.addons.names import CLUSTER
+from trimtab.api.addons.standing import ADDONS
 from trimtab.api.meta import DEFAULT_NAMESPACE, Resource
-from trimtab.cli.kinds import ALL, parse_kind, parse_managed
+from trimtab.cli.kinds import ALL, parse_fleet_kind, parse_kind, parse_managed
 from trimtab.diagnosis.question import Question
 from trimtab.diagnosis.relations import RESOURCES
 from trimtab.diagnosis.workloads import WORKLOADS
 
-ASKABLE = (*(each for each in ALL if each in RESOURCES.values()), *WORKLOADS)
+ASKABLE = (*(each for each in ALL if each in RESOURCES.values()), *WORKLOADS, *ADDONS, CLUSTER)
 
 _SHORT_NAMES = {
     "Deployment": "deploy",
@@ -35,9 +37,11 @@ def question_of(words: Sequence[str], namespace: str, *, all_namespaces: bool) -
     resource, names = None, list[str]()
     managed, rest = parse_managed(words)
     try:
-        # By itself, a word such as `client` is an object's name.
+        # By itself, a word such as `client` or `cluster` is an object's name.
         if managed and (rest or "." in words[0]):
             resource, names = managed[0], rest
+        elif len(words) == 1 and words[0] in ("cluster", "clusters", "cl", "crs"):
+            names = list(words)
         elif words and list(words) != ["all"]:
             resource, names = parse_askable(words)
     except click.UsageError:
@@ -58,6 +62,9 @@ def parse_askable(words: Sequence[str]) -> tuple[Resource, list[str]]:
     first, _, name = words[0].partition("/")
     if resource := _WORKLOADS.get(first.lower()):
         return resource, [*filter(None, [name]), *words[1:]]
+    resource, names = parse_fleet_kind(words)
+    if resource:
+        return resource, names
     resource, names = parse_kind(words)
     if resource not in ASKABLE:
         raise click.UsageError(f"`why` does not know {resource.kind}: see `trimtab get images`")

@@ -5,11 +5,18 @@ from contextlib import aclosing
 
 import click
 
+from trimtab.api.addons.standing import ADDONS
 from trimtab.api.input_providers import INPUT_PROVIDER
 from trimtab.api.managed.packages import PROVIDER as PACKAGE
 from trimtab.api.meta import FORCE_AT, Json, Ref, Resource
 from trimtab.api.releases import HELM_RELEASE, RESET_AT
-from trimtab.cli.kinds import KINDS_HELP, parse_managed, parse_reconciled_kind, spelling
+from trimtab.cli.kinds import (
+    KINDS_HELP,
+    parse_fleet_kind,
+    parse_managed,
+    parse_reconciled_kind,
+    spelling,
+)
 from trimtab.cli.objects import (
     NOT_READY,
     awaiting,
@@ -20,6 +27,7 @@ from trimtab.cli.objects import (
     say_nothing_found,
 )
 from trimtab.cli.options import cluster_options, namespace_option, timeout_option
+from trimtab.cli.reconcile_addons import reconcile_addons
 from trimtab.cli.reconcile_managed import reconcile_managed
 from trimtab.diagnosis.relations import is_paused
 from trimtab.formats.labels import parse_selector
@@ -60,11 +68,14 @@ def reconcile(
 ) -> None:
     """Reconcile objects now, and wait for the result.
 
-    KIND may also be a managed resource's, such as realm or client.
+    KIND may also be a managed resource's, such as realm or client, or an add-on's: crs, hcp or
+    hrp. An add-on's pass is asked for, and not waited for.
     """
     managed, names = parse_managed(words)
     managed = [each for each in managed if each != PACKAGE]
-    resource, names = (managed[0], names) if managed else parse_reconciled_kind(words)
+    addon, _ = parse_fleet_kind(words)
+    known = managed or [each for each in ADDONS if each == addon]
+    resource, names = (known[0], names) if known else parse_reconciled_kind(words)
     many = everything or bool(label_selector)
     if len(names) != (0 if many else 1):
         raise click.UsageError("give one name, or else --all or -l")
@@ -78,6 +89,9 @@ def reconcile(
         async with Client(load_config(kubeconfig, context)) as client:
             if managed:
                 await reconcile_managed(client, managed, names, scope, label_selector, timeout)
+                return
+            if known:
+                await reconcile_addons(client, resource, names, scope, label_selector)
                 return
             if many:
                 objects = await list_objects(client, resource, scope, label_selector)

@@ -46,7 +46,8 @@ def why(
 
     KIND is any that Trimtab serves, or a workload's: deployment, rollout, statefulset,
     daemonset, job, cronjob, replicaset, pod or pvc. With a name, it may be a managed resource's,
-    as in realm/NAME. It also works on a cluster that runs Flux.
+    as in realm/NAME. An add-on is crs/NAME, hcp/NAME or hrp/NAME, and cluster/NAME asks about
+    all on one Cluster. It also works on a cluster that runs Flux.
     """
     question = question_of(words, namespace, all_namespaces=all_namespaces)
 
@@ -75,9 +76,9 @@ def as_text(found: Answer, flags: str = "") -> str:
     for position, cause in enumerate(found.causes):
         unseen = [("could not read", unread)] * (position == 0)
         details = (*_reach(cause), *unseen, *_advice(cause.problem, cause.commands, flags))
-        blocks.append(_block(cause.problem, details))
+        blocks.append(problem_block(cause.problem, details))
     for problem, about, command in found.notices:
-        blocks.append(_block(problem, (("in", about), *_advice(problem, [command], flags))))
+        blocks.append(problem_block(problem, (("in", about), *_advice(problem, [command], flags))))
     return "\n\n".join(blocks)
 
 
@@ -94,7 +95,7 @@ def _all_well(found: Answer, unread: str) -> str:
     return verdict + (f" Could not read {unread}." if unread else "")
 
 
-def _block(problem: Problem, details: Details) -> str:
+def problem_block(problem: Problem, details: Details) -> str:
     """The cause is on one line, whatever a controller has written."""
     message, half = " ".join(problem.message.split()), _MESSAGE_SHOWN // 2
     if len(message) > _MESSAGE_SHOWN:

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from trimtab.api.addons.names import CLUSTER
 from trimtab.api.dependencies import reachable
 from trimtab.api.meta import Ref
 from trimtab.diagnosis.attendance import UNATTENDED
 from trimtab.diagnosis.causes import Cause, grouped
-from trimtab.diagnosis.findings import State
-from trimtab.diagnosis.inquiry import SUSPENDED, Inquiry, inquire, workloads_of
+from trimtab.diagnosis.findings import SUSPENDED, State
+from trimtab.diagnosis.fleet.grid import fleet_of
+from trimtab.diagnosis.inquiry import Inquiry, inquire, workloads_of
 from trimtab.diagnosis.next_steps import commands_for, out_of_retries, wait_command
-from trimtab.diagnosis.notices import Notice, notices_for
+from trimtab.diagnosis.notices import Notice, addon_notices, notices_for
 from trimtab.diagnosis.origins import origin_of
 from trimtab.diagnosis.question import Question
 from trimtab.diagnosis.relations import inputs_of, is_applier
@@ -53,16 +55,21 @@ class Answer:
 
 
 def answer(question: Question, scene: Scene) -> Answer:
-    subjects = question.subjects_in(scene)
-    workloads = tuple(each for each in subjects if is_examined(each))
-    inquiry = inquire(scene, workloads)
+    subjects, fleet = question.subjects_in(scene), fleet_of(scene)
+    asked = list(subjects)
+    if question.resource == CLUSTER:
+        # To ask about a Cluster is to ask about what its add-ons do there.
+        fleet = fleet.narrowed_to([each.key for each in subjects])
+        asked += (each.addon for each in fleet.columns if each.addon in scene.everything)
+    workloads = tuple(each for each in asked if is_examined(each) or question.resource == CLUSTER)
+    inquiry = inquire(scene, fleet, workloads)
     findings = inquiry.findings
     makers = {each: ref for ref in scene.objects for each in workloads_of(ref, scene)}
     # A workload that runs well may still lack its last change, because its maker is stuck.
-    starts = [*subjects, *(makers[each] for each in workloads if each in makers and question.name)]
-    blocking = _reach(subjects, lambda ref: findings[ref].waits_for)
+    starts = [*asked, *(makers[each] for each in subjects if each in makers and question.name)]
+    blocking = _reach(asked, lambda ref: findings[ref].waits_for)
     bearing = _reach(
-        starts, lambda ref: _bearing_on(ref, inquiry, downwards=len(workloads) < len(subjects))
+        starts, lambda ref: _bearing_on(ref, inquiry, downwards=len(workloads) < len(asked))
     )
     # Asked about by name, an object that stands still is not well, even if someone wanted that.
     feeding = _reach(starts if question.name else (), lambda ref: _inputs(ref, scene))
@@ -105,7 +112,8 @@ def answer(question: Question, scene: Scene) -> Answer:
     ]:
         explanations.append(_still_working(working, list(blocking), inquiry))
     suspended = [each for each in subjects if findings[each].state is State.SUSPENDED]
-    notices = list(notices_for(question, subjects, scene))
+    notices = [*notices_for(question, subjects, scene), *addon_notices(fleet, bearing)]
+    notices = [each for each in notices if all(each.problem != c.problem for c in causes)]
     return Answer(subjects, suspended, explanations, notices, scene.unread())
 
 

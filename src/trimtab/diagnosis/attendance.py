@@ -1,4 +1,4 @@
-"""Whether anything reconciles an object: a leader of Trimtab's, or one of Flux's controllers.
+"""Whether anything reconciles an object: a leader of Trimtab's, or one of upstream's controllers.
 
 A controller that runs outside the cluster without a Lease leaves no sign but its work. So with no
 sign of one that runs, or has run for an object, that is abandoned only if it is not handled.
@@ -7,14 +7,18 @@ sign of one that runs, or has run for an object, that is abandoned only if it is
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trimtab.api.addons import names as addons
+from trimtab.api.addons.standing import is_seen
 from trimtab.api.alerts import ALERT
 from trimtab.api.core import DEPLOYMENT
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.leases import LEASE, Leader, holder_of, seconds_left
 from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
 from trimtab.api.upstream import (
-    COMPONENT_OF_GROUP,
-    COMPONENTS,
+    ALL_COMPONENTS,
+    addon_component_holding,
+    addon_component_of,
+    component_for,
     component_holding,
     component_of,
     flags_of,
@@ -23,7 +27,7 @@ from trimtab.api.upstream import (
 from trimtab.diagnosis.relations import is_a, is_passive
 from trimtab.diagnosis.scene import EVERYWHERE, Scene, changed_at
 from trimtab.formats.labels import parse_selector
-from trimtab.formats.loose import entries, field, number
+from trimtab.formats.loose import number
 from trimtab.formats.timestamp import age
 from trimtab.problem import Problem, ProblemError, listing
 
@@ -43,6 +47,8 @@ class Attendant(NamedTuple):
     sign: Ref
     # Those of Flux's components that a leader of Trimtab's leaves their work to.
     stands_down: frozenset[str] = frozenset()
+    # Flux or Cluster API. Empty for Trimtab.
+    maker: str = ""
 
 
 class Absence(NamedTuple):
@@ -52,7 +58,7 @@ class Absence(NamedTuple):
 
 
 def is_controller(deployment: Json) -> bool:
-    return bool(component_of(deployment)) or label_of(deployment, "name") == "trimtab"
+    return bool(_component_of(deployment)) or label_of(deployment, "name") == "trimtab"
 
 
 def attendants_in(scene: Scene) -> list[Attendant] | None:
@@ -71,11 +77,15 @@ def absence_of(obj: Json, attendants: list[Attendant] | None, scene: Scene) -> A
     if is_a(ref, EXTERNAL_ARTIFACT) or (is_passive(obj) and not is_a(ref, ALERT)):
         return None
     if is_deleting(obj) and not any(
-        "fluxcd." in each for each in obj["metadata"].get("finalizers", ())
+        "fluxcd." in each or each in addons.FINALIZERS
+        for each in obj["metadata"].get("finalizers", ())
     ):
         return None
-    if (component := COMPONENT_OF_GROUP.get(ref.group)) is None:
+    if (component := component_for(ref.group, ref.kind)) is None:
         return _left_lying(obj)
+    # That Cluster API runs says nothing of whether Flux would show a sign, nor the reverse.
+    makers = ("", _maker_of(component))
+    attendants = attendants and [each for each in attendants if each.maker in makers]
     able = [each for each in attendants or () if component in each.components]
     willing = [each for each in able if _takes(each.shard, obj)]
     if attendants is None or any(each.is_running for each in willing):
@@ -100,55 +110,57 @@ def absence_of(obj: Json, attendants: list[Attendant] | None, scene: Scene) -> A
 
 
 def _nobody(component: str, attendants: list[Attendant], willing: list[Attendant]) -> Problem:
-    running = [each for each in attendants if each.is_running]
+    running, maker = [each for each in attendants if each.is_running], _maker_of(component)
     idle = next((each.sign for each in willing if is_a(each.sign, DEPLOYMENT)), None)
     if idle and any(component in each.stands_down for each in running):
-        what = f"Trimtab stands down for Flux's {idle}, which has no ready pod"
-        fix = "get that running, or move to Trimtab with `trimtab takeover`"
+        what = f"Trimtab stands down for {maker}'s {idle}, which has no ready pod"
+        move = "move to Trimtab with `trimtab takeover`" if maker == "Flux" else "scale it to zero"
+        fix = f"get that running, or {move}"
     elif idle:
         what, fix = f"{idle} has no pod at work", "scale it up, or see why its pods do not lead"
     elif running:
-        what = f"neither Flux's {component} runs, nor a Trimtab that does its work"
+        what = f"neither {maker}'s {component} runs, nor a Trimtab that does its work"
         fix = "start it, or see the --controllers flag of `trimtab run`"
     else:
-        what = "neither Trimtab nor Flux shows a sign of running"
+        what = f"neither Trimtab nor {maker} shows a sign of running"
         fix = "start the controllers, or run `trimtab install`"
     return Problem("controller-not-running", f"nothing reconciles these objects: {what}", fix)
 
 
 def is_handled(obj: Json) -> bool:
     """Whether a controller has seen the spec that it has now."""
-    seen = [each.get("observedGeneration") for each in entries(obj, "status.conditions")]
-    seen.append(field(obj, "status.observedGeneration"))
-    return is_passive(obj) or obj["metadata"].get("generation") in seen
+    return is_passive(obj) or is_seen(obj)
+
+
+def overdue(obj: Json, fix: str, *, is_named: bool = True) -> Problem | None:
+    """For an object whose spec no controller has seen. Without its name, many share the cause."""
+    if age(changed_at(obj)) < QUEUE_SECONDS:
+        return None
+    name = str(Ref.of(obj)) * is_named
+    cause = f"changed over {QUEUE_SECONDS} s ago, and no controller has seen that"
+    return Problem("object-not-handled", f"{name or 'these objects'} {cause}", fix, name)
 
 
 def _left_lying(obj: Json) -> Absence | None:
     if is_handled(obj) or is_deleting(obj):
         return None
-    if age(changed_at(obj)) < QUEUE_SECONDS:
-        return None
-    return Absence(
-        Problem(
-            "object-not-handled",
-            f"these objects changed over {QUEUE_SECONDS} s ago, and no controller has seen that",
-            "see that a controller runs, watches their namespace and labels, and has a worker free",
-        )
-    )
+    fix = "see that a controller runs, watches their namespace and labels, and has a worker free"
+    problem = overdue(obj, fix, is_named=False)
+    return Absence(problem) if problem else None
 
 
 def _of_deployment(deployment: Json, electing: set[str]) -> Attendant:
     """A pod of ours is ready whether or not it leads, so where there is a Lease, that tells."""
     ref, shard = Ref.of(deployment), flags_of(deployment).get("watch-label-selector", "")
-    if component := component_of(deployment):
-        return Attendant(frozenset({component}), shard, _has_pods(deployment), ref)
+    if component := _component_of(deployment):
+        return _upstreams(component, shard, _has_pods(deployment), ref)
     is_alone = ref.namespace not in electing or flags_of(deployment).get("leader-elect") == "false"
-    return Attendant(frozenset(COMPONENTS), shard, is_alone and _has_pods(deployment), ref)
+    return Attendant(ALL_COMPONENTS, shard, is_alone and _has_pods(deployment), ref)
 
 
 def _of_leases(leases: list[Json], deployments: list[Json]) -> Iterator[Attendant]:
-    deployed = set(map(component_of, deployments))
-    ours = (each for each in deployments if not component_of(each) and _has_pods(each))
+    deployed = set(map(_component_of, deployments))
+    ours = (each for each in deployments if not _component_of(each) and _has_pods(each))
     homes = {Key.of(each).namespace for each in ours}
     for lease in leases:
         ref, left = Ref.of(lease), seconds_left(lease)
@@ -158,8 +170,24 @@ def _of_leases(leases: list[Json], deployments: list[Json]) -> Iterator[Attendan
             # It may know of a controller that we cannot see. One that we can speaks for itself.
             components = leader.reconciles | (leader.stands_down - deployed)
             yield Attendant(components, leader.shard, left > -grace, ref, leader.stands_down)
-        elif (component := component_holding(ref.name)) and left > 0 and component not in deployed:
-            yield Attendant(frozenset({component}), "", True, ref)
+        elif (component := _holder_of(ref.name)) and left > 0 and component not in deployed:
+            yield _upstreams(component, "", True, ref)
+
+
+def _upstreams(component: str, shard: str, is_running: bool, sign: Ref) -> Attendant:
+    return Attendant(frozenset({component}), shard, is_running, sign, maker=_maker_of(component))
+
+
+def _maker_of(component: str) -> str:
+    return "Cluster API" if component in (addons.CLUSTER_API, addons.CAAPH) else "Flux"
+
+
+def _component_of(deployment: Json) -> str | None:
+    return component_of(deployment) or addon_component_of(deployment)
+
+
+def _holder_of(lease: str) -> str | None:
+    return component_holding(lease) or addon_component_holding(lease)
 
 
 def _has_pods(deployment: Json) -> bool:

@@ -66,7 +66,7 @@ def grouped(findings: Mapping[Ref, Finding]) -> Diagnosis:
         for other in finding.waits_for:
             waiters[other].append(ref)
         for problem in finding.problems:
-            cause = found.setdefault(_identity(problem), Cause(problem))
+            cause = found.setdefault(identity_of(problem), Cause(problem))
             if ref not in cause.failing:
                 cause.failing.append(ref)
     for cause in found.values():
@@ -79,7 +79,7 @@ def grouped(findings: Mapping[Ref, Finding]) -> Diagnosis:
     )
 
 
-def _identity(problem: Problem) -> Hashable:
+def identity_of(problem: Problem) -> Hashable:
     """Equal for two problems that one change would mend."""
     if kind := unknown_kind(problem):
         return kind

@@ -28,6 +28,10 @@ def trimtab(verb: str, ref: Ref, *flags: str) -> str:
     return _line("trimtab", verb, ref.kind.lower(), ref.name, *_in_namespace(ref), *flags)
 
 
+def fleet(ref: Ref) -> str:
+    return _line("trimtab", "fleet", *_in_namespace(ref))
+
+
 def events(ref: Ref) -> str:
     return _line("trimtab", "events", "--for", f"{ref.kind}/{ref.name}", *_in_namespace(ref))
 

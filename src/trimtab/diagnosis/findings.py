@@ -29,6 +29,7 @@ from trimtab.diagnosis.unserved import plainly
 from trimtab.formats.loose import entries, text
 from trimtab.problem import Problem
 
+SUSPENDED = "object-suspended"
 HELD_BACK = "external-held-back"
 AWAITS_DECISION = "rollout-paused"
 NO_FAILURES = (HELD_BACK, AWAITS_DECISION)

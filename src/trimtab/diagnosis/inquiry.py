@@ -6,16 +6,19 @@ ready, the blame moves on to that.
 
 from dataclasses import dataclass, field
 
+from trimtab.api.addons.standing import is_addon
 from trimtab.api.alerts import ALERT, PROVIDER
 from trimtab.api.meta import PENDING_CODES, Ref, failure_of, is_deleting
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.apply.health import State as Verdict
 from trimtab.diagnosis import commands, waits
+from trimtab.diagnosis.addons import examine_fleet
 from trimtab.diagnosis.alerts import examine_alert, examine_provider
 from trimtab.diagnosis.attendance import Attendant, absence_of, attendants_in, is_handled
 from trimtab.diagnosis.causes import deadlocks
 from trimtab.diagnosis.deletions import lingering, stuck_deletion
 from trimtab.diagnosis.findings import (
+    SUSPENDED,
     Examined,
     Finding,
     State,
@@ -25,6 +28,7 @@ from trimtab.diagnosis.findings import (
     needed_by,
     waiting,
 )
+from trimtab.diagnosis.fleet.grid import Fleet
 from trimtab.diagnosis.managed import is_crossplanes
 from trimtab.diagnosis.messages import recognised
 from trimtab.diagnosis.relations import has_succeeded, is_a, is_paused, prerequisites_of
@@ -39,8 +43,6 @@ from trimtab.diagnosis.workloads import (
 )
 from trimtab.problem import Problem
 
-SUSPENDED = "object-suspended"
-
 _ECHOES = frozenset({*PENDING_CODES, "dependency-suspended", "source-suspended"})
 _ABSENCES = ("source-not-found", "dependency-not-found")
 # For the kinds that can be Ready, or have no status, and still fail at their work.
@@ -50,6 +52,8 @@ _CLOSER_LOOKS = {ALERT.kind: examine_alert, PROVIDER.kind: examine_provider}
 @dataclass(slots=True)
 class Inquiry:
     scene: Scene
+    # The findings of add-ons and Clusters, which are made all at once.
+    of_fleet: dict[Ref, Examined]
     findings: dict[Ref, Finding] = field(default_factory=dict)
     # For an object that is not well, the command that shows more of it, if its kind has one.
     commands: dict[Ref, str] = field(default_factory=dict)
@@ -61,12 +65,14 @@ class Inquiry:
         return examined.finding
 
     def workload(self, ref: Ref) -> Finding:
-        return self.findings.get(ref) or self.note(ref, examine_workload(ref, self.scene))
+        if known := self.findings.get(ref):
+            return known
+        return self.note(ref, self.of_fleet.get(ref) or examine_workload(ref, self.scene))
 
 
-def inquire(scene: Scene, workloads: tuple[Ref, ...] = ()) -> Inquiry:
+def inquire(scene: Scene, fleet: Fleet, workloads: tuple[Ref, ...] = ()) -> Inquiry:
     """`workloads` are examined even if nothing has delivered them."""
-    inquiry, attendants = Inquiry(scene), attendants_in(scene)
+    inquiry, attendants = Inquiry(scene, examine_fleet(fleet, scene)), attendants_in(scene)
     for ref in scene.objects:
         finding = _by_status(ref, scene)
         if finding.state is State.READY and (look := _CLOSER_LOOKS.get(ref.kind)):
@@ -155,7 +161,8 @@ def _state_of(ref: Ref, waiter: Ref, inquiry: Inquiry) -> State:
     applier = scene.objects[waiter]
     obj = scene.everything.get(ref) or scene.everything.get(ref._replace(namespace=""))
     if obj and (health := waits.rules_of(applier).assess(obj)).state is not Verdict.CURRENT:
-        if is_examined(ref):
+        of_fleet = inquiry.of_fleet.get(ref)
+        if is_examined(ref) or (of_fleet and of_fleet.finding.problems):
             return inquiry.workload(Ref.of(obj)).state
         return inquiry.note(ref, examine_health(obj, health)).state
     if is_a(waiter, HELM_RELEASE):
@@ -194,6 +201,9 @@ def _with_leftovers(ref: Ref, finding: Finding, inquiry: Inquiry) -> Finding:
     scene, others = inquiry.scene, []
     for each in lingering(ref, inquiry.scene):
         if each in scene.objects or (is_crossplanes(each) and inquiry.workload(each).problems):
+            others.append(each)
+        elif is_addon(each):
+            inquiry.workload(each)
             others.append(each)
         elif stuck := stuck_deletion(scene.everything[each]):
             inquiry.note(each, Examined(failed(stuck), commands.describe(each)))

@@ -11,12 +11,11 @@ from trimtab.api.managed.policies import is_paused
 from trimtab.api.managed.standing import UPSTREAMS, current, failure_in, is_settled
 from trimtab.api.meta import HEALTHY, Json, Ref, is_deleting
 from trimtab.diagnosis import commands
-from trimtab.diagnosis.attendance import QUEUE_SECONDS
+from trimtab.diagnosis.attendance import overdue
 from trimtab.diagnosis.deletions import stuck_deletion
 from trimtab.diagnosis.findings import Examined, Finding, State, failed, waiting
 from trimtab.diagnosis.relations import is_a
-from trimtab.diagnosis.scene import Scene, changed_at
-from trimtab.formats.timestamp import age
+from trimtab.diagnosis.scene import Scene
 from trimtab.problem import Problem, listing
 
 
@@ -44,10 +43,9 @@ def examine_managed(ref: Ref, scene: Scene) -> Examined:
         return Examined(Finding(State.SUSPENDED))
     if not is_deleting(obj) and (current(obj, HEALTHY) if is_provider else is_settled(obj)):
         return Examined(Finding(State.READY))
-    if not current(obj, SYNCED) and age(changed_at(obj)) >= QUEUE_SECONDS:
-        cause = f"{ref} changed over {QUEUE_SECONDS} s ago, and no controller has seen that"
-        fix = "see that a Provider names its package, and that the `managed` controllers run"
-        return Examined(failed(Problem("object-not-handled", cause, fix, str(ref))), look)
+    fix = "see that a Provider names its package, and that the `managed` controllers run"
+    if not current(obj, SYNCED) and (unseen := overdue(obj, fix)):
+        return Examined(failed(unseen), look)
     return Examined(Finding(State.WORKING, "being deleted" * is_deleting(obj)), look)
 
 

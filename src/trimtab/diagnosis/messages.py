@@ -105,7 +105,7 @@ _KNOWN = (
 def recognised(problem: Problem, obj: Json) -> Problem:
     """The failure of `obj`, whoever wrote it, with the object that is missing if one is."""
     ref = Ref.of(obj)
-    message = _LOGIN.sub(f"{MASK}@", _SCRATCH.sub("./", problem.message.strip()))
+    message = without_login(_SCRATCH.sub("./", problem.message.strip()))
     problem = replace(problem, message=message)
     if problem.code == "config-not-found" and (found := _OUR_CONFIG.search(message)):
         return replace(problem, object="/".join(found.groups()))
@@ -123,6 +123,10 @@ def recognised(problem: Problem, obj: Json) -> Problem:
             subject = str(ref) if known.code in ("health-check-failed", "hook-failed") else ""
             return replace(known, message=message, object=subject)
     return problem
+
+
+def without_login(message: str) -> str:
+    return _LOGIN.sub(f"{MASK}@", message)
 
 
 def missing_config(message: str, namespace: str) -> Problem | None:

@@ -9,7 +9,8 @@ from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.diagnosis import commands
 from trimtab.diagnosis.attendance import UNATTENDED
 from trimtab.diagnosis.causes import Cause
-from trimtab.diagnosis.inquiry import SUSPENDED, Inquiry
+from trimtab.diagnosis.findings import SUSPENDED
+from trimtab.diagnosis.inquiry import Inquiry
 from trimtab.diagnosis.relations import (
     RESOURCES,
     Objects,

@@ -8,6 +8,8 @@ from trimtab.api.guard import GUARDED, awaiting_approval, held_by, spelled
 from trimtab.api.meta import Key, Ref
 from trimtab.api.receivers import RECEIVER
 from trimtab.diagnosis import commands
+from trimtab.diagnosis.addons import warnings_in
+from trimtab.diagnosis.fleet.grid import Fleet
 from trimtab.diagnosis.question import Question
 from trimtab.diagnosis.relations import is_a
 from trimtab.diagnosis.scene import EVERYWHERE, Scene
@@ -40,6 +42,17 @@ def notices_for(question: Question, subjects: Collection[Ref], scene: Scene) -> 
             leaves_undone = problem.code == "prune-held" or is_a(ref, RECEIVER)
             if problem.code != _GUARDED and (question.name or leaves_undone):
                 yield Notice(problem, str(ref), commands.events(ref))
+
+
+def addon_notices(fleet: Fleet, reached: Collection[Ref]) -> Iterator[Notice]:
+    """An add-on that selects nothing is Ready, and is seldom meant to be."""
+    told = set()
+    for column in (each for each in fleet.columns if each.addon in reached):
+        for problem in warnings_in(column):
+            # Several add-ons may tell of one paused Cluster.
+            if not problem.object or problem not in told:
+                yield Notice(problem, str(column.addon), commands.fleet(column.addon))
+            told.add(problem)
 
 
 def _holds(scene: Scene) -> dict[Ref, str]:

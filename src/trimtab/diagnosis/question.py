@@ -3,6 +3,7 @@
 import difflib
 from dataclasses import dataclass, replace
 
+from trimtab.api.addons.standing import is_addon
 from trimtab.api.meta import DEFAULT_NAMESPACE, Ref, Resource
 from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.diagnosis.managed import is_crossplanes
@@ -25,7 +26,9 @@ class Question:
     namesakes: tuple[Resource, ...] = ()
 
     def subjects_in(self, scene: Scene) -> list[Ref]:
-        others = (e for e in scene.everything if is_a(e, ROLLOUT) or is_crossplanes(e))
+        others = (
+            e for e in scene.everything if is_a(e, ROLLOUT) or is_crossplanes(e) or is_addon(e)
+        )
         found = [
             ref
             for ref in (scene.everything if self.resource else (*scene.objects, *others))

@@ -2,27 +2,27 @@
 
 Each kind is listed for all namespaces. For a user who may not do that, it is listed in those that
 the question leads to. Pods and events, which are many, are read only where something is wrong.
-Secrets are never read.
+No Secret is read but those that a ClusterResourceSet names.
 """
 
 import asyncio
-from collections.abc import Collection, Iterable
-from contextlib import suppress
-from http import HTTPStatus
+from collections.abc import Iterable
 
+from trimtab.api.addons.names import CLUSTER
+from trimtab.api.addons.standing import ADDONS
 from trimtab.api.alerts import ALERT, PROVIDER
 from trimtab.api.core import CLAIM, DEPLOYMENT, EVENT, NAMESPACE, POD, REPLICA_SET
 from trimtab.api.dependencies import reachable
 from trimtab.api.leases import LEASE
-from trimtab.api.managed.catalog import providers
 from trimtab.api.managed.packages import PROVIDER as PACKAGE
-from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
+from trimtab.api.meta import Key, Ref, is_deleting
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.rollouts.names import ROLLOUT
-from trimtab.apply.approval import find_held
 from trimtab.diagnosis.attendance import is_controller
 from trimtab.diagnosis.findings import needed_by
+from trimtab.diagnosis.fleet.reading import read_addons, read_holders
 from trimtab.diagnosis.question import Question
+from trimtab.diagnosis.reader import Reader
 from trimtab.diagnosis.relations import (
     RESOURCES,
     has_succeeded,
@@ -32,22 +32,18 @@ from trimtab.diagnosis.relations import (
     named_sources,
     prerequisites_of,
 )
-from trimtab.diagnosis.scene import EVERYWHERE, Scene, Shelf, inventory_of, is_remote
+from trimtab.diagnosis.scene import EVERYWHERE, Scene, inventory_of, is_remote
 from trimtab.diagnosis.waits import awaited_by, health_checks_of, target_of
 from trimtab.diagnosis.workloads import CRON_JOB, WORKLOADS, is_examined, is_sound
 from trimtab.kube.client import Client
-from trimtab.kube.discovery import Discovery
-from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
 
-# With more namespaces than this, one list of all is the cheaper way.
-FEW_NAMESPACES = 8
-
 _ALWAYS = (*RESOURCES.values(), *(each for each in WORKLOADS if each not in (POD, REPLICA_SET)))
+_OF_FLEET = (*ADDONS, CLUSTER)
 
 
 async def read_scene(client: Client, question: Question) -> Scene:
-    reader = _Reader(client)
+    reader = Reader(client)
     kinds = [
         each for each in dict.fromkeys((*_ALWAYS, question.resource)) if each and each.namespaced
     ]
@@ -56,17 +52,19 @@ async def read_scene(client: Client, question: Question) -> Scene:
     await asyncio.gather(*lists, reader.read_holds())
     managed = await reader.read_managed()
     kinds += (each for each in managed if each.namespaced)
-    if question.resource and question.resource not in (*_ALWAYS, *managed):
+    if question.resource and question.resource not in (*_ALWAYS, *managed, *_OF_FLEET):
         await reader.read(question.resource, question.namespace)
     while fresh := namespaces - asked:
         asked |= fresh
         await asyncio.gather(*(reader.read(kind, each) for kind in kinds for each in fresh))
         namespaces |= {ref.namespace for ref in _referred_to(reader.scene()) if ref.namespace}
+    await read_addons(reader, asked, is_asked=question.resource in _OF_FLEET)
 
     if refusal := _refusal(question, reader.scene(), reader.served):
         raise ProblemError(refusal)
     scene = reader.scene()
     involved = _involved(question, scene)
+    await read_holders(reader, {each.namespace for each in involved if is_a(each, *_OF_FLEET)})
     await reader.read_kinds_of(filter(_may_be_unhealthy, _watched_by(involved, scene)))
     troubled = _troubled(involved, scene)
     alerting = {each.namespace for each in involved if is_a(each, ALERT, PROVIDER)}
@@ -82,9 +80,10 @@ async def read_scene(client: Client, question: Question) -> Scene:
 
 def _refusal(question: Question, scene: Scene, served: set[str]) -> Problem | None:
     """To a user who may read nothing, or on the wrong cluster, all would seem well."""
-    of_flux = not question.resource or question.resource not in WORKLOADS
+    of_flux = not question.resource or question.resource not in (*WORKLOADS, *_OF_FLEET)
+    has_others = any(scene.all_of(each) for each in (ROLLOUT, *ADDONS))
     kinds_served = served & {kind for _, kind in RESOURCES}
-    if of_flux and not (scene.is_confined or kinds_served or scene.all_of(ROLLOUT)):
+    if of_flux and not (scene.is_confined or kinds_served or has_others):
         fix = "run `trimtab install`, or choose another cluster with --context"
         return Problem("kind-unknown", "the cluster has neither Trimtab's CRDs nor Flux's", fix)
     namespace = question.namespace or question.home
@@ -151,95 +150,3 @@ def _troubled(involved: list[Ref], scene: Scene) -> set[str]:
         elif obj and is_a(ref, HELM_RELEASE) and not has_succeeded(obj) and not is_remote(obj):
             found.add(target_of(obj))
     return found - {EVERYWHERE}
-
-
-class _Reader:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._discovery = Discovery(client)
-        self._everything: dict[Ref, Json] = {}
-        self._listed: set[Shelf] = set()
-        self._refused: set[Shelf] = set()
-        self._held: dict[Ref, str] | None = None
-        # The kinds that have answered a list, even an empty one.
-        self.served: set[str] = set()
-
-    def scene(self) -> Scene:
-        shelves = frozenset(self._listed), frozenset(self._refused)
-        return Scene(dict(self._everything), *shelves, self._held)
-
-    async def read_holds(self) -> None:
-        try:
-            self._held = {each.ref: each.by for each in await find_held(self._client)}
-        except ApiError as error:
-            _forgive(error)
-
-    async def read_managed(self) -> list[Resource]:
-        """Returns the kinds of each provider that the cluster has."""
-        found = []
-        for provider in providers():
-            with suppress(ApiError):
-                if await self._discovery.find_any(provider.configs[0].group, "ProviderConfig"):
-                    found += [each.resource for each in provider.kinds]
-        await asyncio.gather(*(self.read(each, EVERYWHERE) for each in found))
-        # Few may list these, and no cause of theirs hides there.
-        with suppress(ApiError):
-            self._everything |= {Ref.of(e): e for e in await self._client.list(PACKAGE)}
-        return [PACKAGE, *found]
-
-    async def read_kinds_of(self, refs: Iterable[Ref]) -> None:
-        async def read_kind(group: str, kind: str, namespaces: set[str]) -> None:
-            try:
-                resource = await self._discovery.find_any(group, kind)
-            except ApiError as error:
-                _forgive(error)
-                return
-            if resource:
-                await self.read_in(resource, namespaces if resource.namespaced else {EVERYWHERE})
-
-        wanted: dict[tuple[str, str], set[str]] = {}
-        for ref in refs:
-            if ref[:2] not in RESOURCES:
-                wanted.setdefault(ref[:2], set()).add(ref.namespace)
-        await asyncio.gather(*(read_kind(*kind, namespaces) for kind, namespaces in wanted.items()))
-
-    async def read_in(
-        self, resource: Resource, namespaces: Collection[str], fields: str = ""
-    ) -> None:
-        if len(namespaces) <= FEW_NAMESPACES or not await self.read(resource, EVERYWHERE, fields):
-            await asyncio.gather(*(self.read(resource, each, fields) for each in namespaces))
-
-    async def read(self, resource: Resource, namespace: str, fields: str = "") -> bool:
-        """Whether it was allowed. Nothing is asked for twice."""
-        shelf = (resource.group, resource.kind, namespace)
-        if not fields and self._listed & {shelf, (*shelf[:2], EVERYWHERE)}:
-            return True
-        try:
-            items = await self._items(resource, namespace, fields)
-        except ApiError as error:
-            _forgive(error)
-            self._refused.add(shelf)
-            return False
-        self._everything |= {Ref.of(each): each for each in items}
-        self._listed.add(shelf)
-        return True
-
-    async def _items(self, resource: Resource, namespace: str, fields: str) -> list[Json]:
-        pages = self._client.pages(resource, namespace, {"fieldSelector": fields} if fields else {})
-        try:
-            items = [item async for page in pages for item in page["items"]]
-        except ApiError as error:
-            if not error.not_served:
-                raise
-        else:
-            self.served.add(resource.kind)
-            return items
-        # An older Flux serves the kind at a beta version.
-        other = await self._discovery.find_any(resource.group, resource.kind)
-        return await self._items(other, namespace, fields) if other and other != resource else []
-
-
-def _forgive(error: ApiError) -> None:
-    """One kind may be forbidden, or have a webhook or an aggregated server that is down."""
-    if not error.forbidden and error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
-        raise error

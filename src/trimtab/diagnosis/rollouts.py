@@ -9,11 +9,9 @@ from trimtab.api.rollouts.standing import (
     standing_of,
     step_of,
 )
-from trimtab.diagnosis.attendance import QUEUE_SECONDS
+from trimtab.diagnosis.attendance import overdue
 from trimtab.diagnosis.findings import AWAITS_DECISION
-from trimtab.diagnosis.scene import changed_at
 from trimtab.formats.loose import field, text
-from trimtab.formats.timestamp import age
 from trimtab.problem import Problem
 
 # The pods' own trouble says more than these.
@@ -34,8 +32,7 @@ def problem_of(rollout: Json) -> tuple[Problem, str] | None:
     is_seen = text(rollout, "status.observedGeneration") == str(
         field(rollout, "metadata.generation")
     )
-    if not is_seen and age(changed_at(rollout)) >= QUEUE_SECONDS:
-        cause = f"{ref} changed over {QUEUE_SECONDS} s ago, and no controller has seen that"
-        fix = "see that Trimtab's `rollouts` controllers or Argo's run, and take its labels"
-        return Problem("object-not-handled", cause, fix, str(ref)), "trimtab check"
+    fix = "see that Trimtab's `rollouts` controllers or Argo's run, and take its labels"
+    if not is_seen and (unseen := overdue(rollout, fix)):
+        return unseen, "trimtab check"
     return None

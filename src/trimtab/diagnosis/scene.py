@@ -29,6 +29,8 @@ class Scene:
     refused: frozenset[Shelf] = field(default_factory=frozenset)
     # What the prune guard holds, each with the unit that dropped it. None if that is not known.
     held: Mapping[Ref, str] | None = None
+    # What was asked for by name, and is here if it exists.
+    sought: frozenset[Ref] = field(default_factory=frozenset)
 
     @cached_property
     def objects(self) -> dict[Ref, Json]:
@@ -37,7 +39,7 @@ class Scene:
 
     def covers(self, ref: Ref) -> bool:
         """Whether it would be here if it existed."""
-        return any(
+        return ref in self.sought or any(
             (ref.group, ref.kind, each) in self.listed for each in (EVERYWHERE, ref.namespace)
         )
 

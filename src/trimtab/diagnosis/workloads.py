@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from trimtab.api.addons.standing import is_addon
 from trimtab.api.core import CLAIM, DEPLOYMENT, JOB, POD, REPLICA_SET
 from trimtab.api.meta import READY, Json, Key, Ref, Resource, is_deleting
 from trimtab.api.rollouts.names import ROLLOUT
@@ -37,8 +38,8 @@ _SHARED = ("image-pull-failed", "pod-unschedulable")
 
 
 def is_examined(ref: Ref) -> bool:
-    """Whether `examine_workload` knows its kind."""
-    return is_a(ref, *WORKLOADS) or is_crossplanes(ref)
+    """Whether an inquiry knows its kind, and looks at it even where nothing waits for it."""
+    return is_a(ref, *WORKLOADS) or is_crossplanes(ref) or is_addon(ref)
 
 
 def is_sound(obj: Json) -> bool:

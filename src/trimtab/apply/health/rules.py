@@ -6,6 +6,7 @@ from typing import NamedTuple
 from trimtab.api.delivery import HealthExpressions
 from trimtab.api.meta import READY, RECONCILING, STALLED, Json, group_of
 from trimtab.api.rollouts.holds import is_rollout
+from trimtab.apply.health.addons import addon_complaint, assess_addon
 from trimtab.apply.health.kinds import BUILT_IN, assess_job
 from trimtab.apply.health.managed import assess_managed
 from trimtab.apply.health.rollouts import PAUSE_MARK, assess_rollout
@@ -49,7 +50,7 @@ class HealthRules:
         if is_rollout(obj) and not text(obj, "metadata.deletionTimestamp"):
             return assess_rollout(obj)
         by_kind = BUILT_IN.get((group, kind), _by_ready_condition)
-        return assess_managed(obj) or _by_common_rules(obj) or by_kind(obj)
+        return assess_managed(obj) or assess_addon(obj) or _by_common_rules(obj) or by_kind(obj)
 
 
 def _compile(entry: HealthExpressions, where: str) -> list[_Test]:
@@ -85,8 +86,8 @@ def _why(obj: Json, verdict: str) -> str:
     return f"{verdict}: {cause}" if cause else verdict
 
 
-def _complaint(obj: Json) -> Condition | None:
-    return condition(obj, STALLED, "True") or condition(obj, READY, "False")
+def _complaint(obj: Json) -> Condition | Problem | None:
+    return addon_complaint(obj) or condition(obj, STALLED, "True") or condition(obj, READY, "False")
 
 
 def _by_common_rules(obj: Json) -> Health | None:

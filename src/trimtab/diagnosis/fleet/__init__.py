@@ -1,0 +1,1 @@
+"""Clusters against add-ons, as a pure function of a management cluster's objects."""
