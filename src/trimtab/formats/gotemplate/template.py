@@ -1,8 +1,8 @@
 """Go's text/template on top of gotpl: what its dialects share.
 
-The sandbox lets a template see maps, lists and scalars, and no attribute of a Python object. Its
-budget counts steps and output, but one call of a function can take any amount of time and memory.
-So run a stranger's template in a process of its own.
+The sandbox lets a template see maps, lists and scalars, and only the attributes that its dialect
+names. Its budget counts steps and output, but one call of a function can take any amount of time
+and memory. So run a stranger's template in a process of its own.
 """
 
 import re
@@ -42,6 +42,9 @@ class GoTemplate(ABC):
     _DELIMITERS: ClassVar[tuple[str, str]]
     _MISSING_KEY: ClassVar[Literal["default", "error"]]
     _SHORTEN: ClassVar[str]
+    # Of the values that its functions give.
+    _ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+    _METHODS: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str, functions: Mapping[str, Any]) -> None:
         self._functions = functions
@@ -52,7 +55,11 @@ class GoTemplate(ABC):
                 functions=functions,
                 missing_key=self._MISSING_KEY,
                 sandbox=gotpl.SandboxPolicy(
-                    allow_functions=functions, max_template_chars=4 << 20, default_budget=_BUDGET
+                    allow_attributes=self._ATTRIBUTES,
+                    allow_methods=self._METHODS,
+                    allow_functions=functions,
+                    max_template_chars=4 << 20,
+                    default_budget=_BUDGET,
                 ),
             )
         except TemplateSyntaxError as error:

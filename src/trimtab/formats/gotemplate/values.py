@@ -26,12 +26,21 @@ _HELMS = {
     **dict.fromkeys(("tpl", "lookup"), 'to leave an action to the chart, write {{ "{{" }}'),
 }
 _PIPED = "_piped"
+# Where these take a map, nil is an empty one. So a Cluster with no labels has none of them.
+_MAPS_AT = {
+    **dict.fromkeys(("get", "hasKey", "omit", "pick", "unset", "values"), slice(1)),
+    **dict.fromkeys(("keys", "merge", "mergeOverwrite"), slice(None)),
+    **dict.fromkeys(("mustMerge", "mustMergeOverwrite"), slice(None)),
+    "pluck": slice(1, None),
+}
 
 
-def _adapted(function: Callable[..., object]) -> Callable[..., object]:
+def _adapted(function: Callable[..., object], maps: slice) -> Callable[..., object]:
     @wraps(function)
     def call(*arguments: object) -> object:
-        result = function(*(None if each is INVALID else each for each in arguments))
+        given = [None if each is INVALID else each for each in arguments]
+        given[maps] = [{} if each is None else each for each in given[maps]]
+        result = function(*given)
         return INVALID if result is None else result
 
     return call
@@ -42,7 +51,7 @@ def _piped(*value: object) -> object:
 
 
 _FUNCTIONS = {
-    name: _adapted(function)
+    name: _adapted(function, _MAPS_AT.get(name, slice(0)))
     for name, function in corrected(text_func_map()).items()
     if name not in _WITHHELD
 } | {_PIPED: _piped}
@@ -52,6 +61,8 @@ class ValuesTemplate(GoTemplate):
     _DELIMITERS = ("{{", "}}")
     _MISSING_KEY = "default"
     _SHORTEN = "shorten its loops"
+    _ATTRIBUTES = ("Major", "Minor", "Patch", "Cert", "Key")
+    _METHODS = ("Prerelease", "Metadata", "Original", "Compare")
 
     def __init__(self, source: str) -> None:
         super().__init__(source, _FUNCTIONS)
