@@ -13,6 +13,7 @@ from trimtab.api.core import CONFIG_MAP, CRD
 from trimtab.api.meta import Ref
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.formats.loose import field, text
+from trimtab.preview.graph.absence import hash_not_followed, instead_of_config
 from trimtab.preview.graph.gaps import gaps_of
 from trimtab.preview.graph.kinds import is_standard
 from trimtab.preview.graph.names import names_of, nearest
@@ -74,15 +75,10 @@ class _Judge:
             return None
         self._meant.add(guess.meant)
         if guess.part == "hash":
-            return _hash_not_followed(reference)
+            return hash_not_followed(reference)
         if ref.name in self._named_by_operators:
             return None
-        fix = {
-            "name": f"did you mean {without_hash(guess.meant.name)}?",
-            "kind": f"that name is a {guess.meant.kind}'s: set kind: {guess.meant.kind}",
-            "namespace": f"it is in namespace {guess.meant.namespace or '(none)'}, and can be read"
-            f" only from {ref.namespace}: create it there",
-        }[guess.part]
+        fix = instead_of_config(ref, guess)
         message = f"{reference.field} names {ref}, which nothing in the repository makes"
         problem = Problem("config-not-found", message, fix)
         # A Secret is often made by hand, and what has a reader already was hardly meant.
@@ -110,17 +106,6 @@ class _Judge:
         """A pod may mount it, or a chart be told its name."""
         specs = (each.obj.get("spec") for each in self._preview.items if each.ref.kind != CRD.kind)
         return {value for spec in specs for _, value in strings(spec)}
-
-
-def _hash_not_followed(reference: Reference) -> Problem:
-    return Problem(
-        "config-not-found",
-        f"{reference.field} names {reference.target}, but the generator adds a hash to that name,"
-        " and kustomize does not follow it here",
-        "set options.disableNameSuffixHash: true on the generator; or, in the same build, give"
-        f" kustomize a nameReference for {reference.field.replace('.', '/')}/name under"
-        " configurations",
-    )
 
 
 def _optional_key(item: Item, reference: Reference, config: Item) -> Iterator[Problem]:

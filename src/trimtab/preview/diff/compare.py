@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from trimtab.api.meta import Ref
+from trimtab.preview.diff.addons import of_addon_update, of_deleted_addon, of_unselected
 from trimtab.preview.diff.fates import Fate, Fates, is_marked_to_stay
 from trimtab.preview.diff.model import Id, Maker, Member, Role, Side, is_hidden
 from trimtab.preview.diff.owners import is_paused
@@ -37,6 +38,7 @@ class _Comparison:
                 self._compare_members(maker)
         self._dispose()
         self._consequences += release_consequences(old, new, self._fates)
+        self._consequences += of_unselected(old, new)
         unknown, doubts = unknown_units(old, new, self._resealed)
         ranks = list(Effect)
         consequences = sorted(
@@ -73,6 +75,7 @@ class _Comparison:
                 found += of_images(id_, maker, change)
             elif earlier.obj["metadata"].get("name") == member.obj["metadata"].get("name"):
                 found += of_update(id_, maker, earlier, member, change, renamed)
+                found += of_addon_update(id_, maker, earlier, member)
         if idle := _why_idle(before, maker) if differing else None:
             found = [Consequence(Effect.NOT_APPLIED, idle[0], maker.id, maker.id, idle[1])]
         if not is_paused(maker) or idle:
@@ -94,6 +97,8 @@ class _Comparison:
             member = maker.members[id_.ref]
             if member.role is not Role.HOOK:
                 self._consequences.append(about(id_, member, maker, fate))
+            if fate.effect is Effect.DELETED:
+                self._consequences += of_deleted_addon(id_, maker, member)
             unit = self._old.makers.get(id_)
             is_swept = fate.effect is Effect.DELETED and id_ in self._new.makers
             if is_swept and unit and unit.release and not is_paused(unit):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from trimtab.api.addons.names import CLUSTER_RESOURCE_SET
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.meta import Ref, group_of
@@ -62,7 +63,16 @@ def health_checks_of(item: Item) -> Iterator[Reference]:
 def configs_of(item: Item) -> Iterator[Reference]:
     """The ConfigMaps and Secrets with its values or its variables."""
     name = "spec.valuesFrom" if item.is_a(HELM_RELEASE) else "spec.postBuild.substituteFrom"
-    for path, each in _listed(item, name) if is_applier(item.ref) else ():
+    return _configs(item, name) if is_applier(item.ref) else iter(())
+
+
+def resources_of(item: Item) -> Iterator[Reference]:
+    """The ConfigMaps and Secrets with a ClusterResourceSet's manifests."""
+    return _configs(item, "spec.resources") if item.is_a(CLUSTER_RESOURCE_SET) else iter(())
+
+
+def _configs(item: Item, name: str) -> Iterator[Reference]:
+    for path, each in _listed(item, name):
         if text(each, "kind") in ("ConfigMap", "Secret"):
             for found in _named(item, "", each["kind"], path, each):
                 yield found._replace(target=found.target._replace(namespace=item.ref.namespace))

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from trimtab.api.addons.names import CHART_PROXY, CLUSTER_RESOURCE_SET
 from trimtab.api.core import CRD
 from trimtab.api.managed.catalog import provider_of
 from trimtab.api.managed.definitions import served_kinds
@@ -23,6 +24,8 @@ from trimtab.preview.schemas.kubernetes import kubernetes, minor_of, minors_serv
 from trimtab.preview.schemas.model import Schema
 
 OWN_KINDS = {(each.resource.group, each.resource.kind): each for each in SERVED_KINDS}
+# Our CRDs for these keep any field, but the models are whole, and Cluster API's CRDs refuse others.
+_MODELLED_WHOLE = (CLUSTER_RESOURCE_SET, CHART_PROXY)
 # It was emptied before the oldest version that can be had.
 _FORMER_GROUP = "extensions"
 
@@ -136,5 +139,6 @@ def _served_kind(group_and_kind: tuple[str, str]) -> ServedKind | None:
 def _own_schema(group_and_kind: tuple[str, str]) -> Schema:
     kind = _served_kind(group_and_kind)
     assert kind
-    spec = msgspec.convert(schema_of(kind.spec, keeps_unknown=not kind.is_flux), Schema)
+    is_whole = kind.is_flux or kind.resource in _MODELLED_WHOLE
+    spec = msgspec.convert(schema_of(kind.spec, keeps_unknown=not is_whole), Schema)
     return Schema(type="object", properties={"spec": spec})

@@ -2,6 +2,8 @@
 
 import re
 
+from trimtab.api.addons.names import CLUSTER
+from trimtab.api.addons.names import GROUP as ADDONS
 from trimtab.api.meta import group_of
 from trimtab.apply.normalize.rules import spell
 from trimtab.preview.model import Item
@@ -32,6 +34,8 @@ def objection_to(item: Item, catalog: Catalog) -> Objection | None:
         return _by_crds(item, crds)
     if item.ref[:2] in flux.FLUX_KINDS:
         return _by_flux(item)
+    if item.ref.group == ADDONS:
+        return _by_addons(item, catalog)
     if (item.obj["apiVersion"], item.ref.kind) in catalog.kubernetes.kinds:
         return None
     # The group of a CRD has a dot in it.
@@ -62,6 +66,18 @@ def _by_flux(item: Item) -> Objection | None:
         return "apiVersion", _removed_by_flux(item, f"; only {who} serve it").as_warning()
     current = f"{item.ref.group}/{versions.current[0]}"
     return "apiVersion", _not_served(item, "Flux has no such version", [current])
+
+
+def _by_addons(item: Item, catalog: Catalog) -> Objection | None:
+    """Other providers of add-ons have kinds in this group too."""
+    if kind := OWN_KINDS.get(item.ref[:2]):
+        homes = [f"{ADDONS}/{kind.resource.version}"]
+        problem = _not_served(item, "Cluster API has no such version", homes)
+        return None if catalog.schemas_of(item) else ("apiVersion", problem)
+    meant = nearest(
+        item.ref.kind, [name for group, name in OWN_KINDS if group == ADDONS], cutoff=0.9
+    )
+    return ("kind", _no_such_kind(item, meant)) if meant else None
 
 
 def _removed_by_flux(item: Item, remark: str = "") -> Problem:
@@ -131,6 +147,12 @@ def _misspelt(item: Item, catalog: Catalog) -> Objection | None:
             return "apiVersion", _not_served(item, "Flux has it in another group", homes)
         meant = nearest(kind, in_flux)
         return ("kind", _no_such_kind(item, meant)) if meant else None
+    if (
+        group == CLUSTER.group
+        and kind != CLUSTER.kind
+        and nearest(kind, [CLUSTER.kind], cutoff=0.85)
+    ):
+        return "kind", _no_such_kind(item, CLUSTER.kind)
     if meant := nearest(kind, catalog.crds_in_group(item), cutoff=0.85):
         problem = _no_such_kind(item, meant)
         return "kind", problem if meant.lower() == kind.lower() else problem.as_warning()

@@ -1,0 +1,1 @@
+"""Cluster API's add-ons, as far as a repository shows what they would do."""
