@@ -31,6 +31,8 @@ WARNING = "Warning"
 
 # These make Ready False, as they do in Flux, yet only say that another object is still at work.
 PENDING_CODES = frozenset({"source-pending", "dependency-pending"})
+# What `up` will not do without --allow-external.
+HELD_BACK = "external-held-back"
 
 Duration = Annotated[str, Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$")]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]

@@ -20,6 +20,8 @@ class ClientSide:
     before: Mapping[Ref, Sequence[Json]] = field(default_factory=dict, repr=False)
     # Send the object whole, in place of the live one.
     replace: bool = False
+    # Leave an object that exists as it is.
+    create_only: bool = False
 
 
 class ClientSideWriter:
@@ -58,6 +60,8 @@ class ClientSideWriter:
         if live is None:
             path = collection_of(resource, key.namespace)
             return await self._client.request("POST", path, query=query, body=desired)
+        if self._how.create_only:
+            return live
         method, content_type, body = "PUT", JSON, desired
         if not self._how.replace:
             wanted = live

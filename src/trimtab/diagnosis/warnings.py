@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trimtab.api.kustomizations import PRUNE_HELD
 from trimtab.api.meta import WARNING, Json, condition_of
 from trimtab.problem import Problem
-from trimtab.runtime.controller import reason_for
+from trimtab.runtime.work import reason_for
 
 # A Ready reason may be spelled like its problem's code. A condition tells the rest while they last.
 _TOLD_OTHERWISE = frozenset(

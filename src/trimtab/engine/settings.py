@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trimtab.api.addons.names import CAAPH, CLUSTER_API
 from trimtab.api.leases import Lockdown
 from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
@@ -22,7 +23,12 @@ FLUX_FAMILIES = {
     "resourcesets": ("flux-operator",),
     "notifications": ("notification-controller",),
 }
-FAMILIES = {**FLUX_FAMILIES, "rollouts": (ARGO_ROLLOUTS,), "managed": (CROSSPLANE,)}
+FAMILIES = {
+    **FLUX_FAMILIES,
+    "rollouts": (ARGO_ROLLOUTS,),
+    "managed": (CROSSPLANE,),
+    "addons": (CLUSTER_API, CAAPH),
+}
 
 Address = tuple[str, int]
 

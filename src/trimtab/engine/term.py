@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
+from trimtab.controllers.addons import family as addons
 from trimtab.controllers.generators.controller import ArtifactGeneratorController
 from trimtab.controllers.inputs.controller import InputProviderController
 from trimtab.controllers.kustomizations.controller import KustomizationController
@@ -103,6 +104,10 @@ class Term:
             yield from rollouts.controllers(manager, settings.rollouts)
         if CROSSPLANE in components:
             yield PackageController(manager, settings.managed)
+        if "addons" in settings.controllers:
+            yield from addons.controllers(
+                manager, targets, artifacts, settings.sources, components, units.watch_drift
+            )
         if "kustomize-controller" in components:
             # Also those that we stand down for, or we would undo a takeover half way through.
             ours = replace(units, replaced_components=settings.components)

@@ -19,6 +19,8 @@ from trimtab.problem import ProblemError
 class Removal:
     keep_history: bool = False
     propagation: str = "background"
+    # For the record that is kept.
+    description: str = ""
 
 
 async def uninstall(
@@ -47,7 +49,7 @@ async def uninstall(
         if late_failure and is_interruption(late_failure.problem):
             raise late_failure
     if removal.keep_history:
-        await _mark_uninstalled(release, heads, revision)
+        await _mark_uninstalled(release, heads, revision, removal.description)
     else:
         await storage.delete(heads)
     if late_failure:
@@ -84,11 +86,13 @@ async def _delete_objects(
     return pruned.changes
 
 
-async def _mark_uninstalled(release: Release, heads: list[Head], revision: Revision) -> None:
+async def _mark_uninstalled(
+    release: Release, heads: list[Head], revision: Revision, description: str
+) -> None:
     storage = release.storage
     for head in heads[:-1]:
         if head.status == State.DEPLOYED:
             await storage.supersede(head)
-    revision.record.settle(State.UNINSTALLED, "Uninstallation complete")
+    revision.record.settle(State.UNINSTALLED, description or "Uninstallation complete")
     revision.progress = 0
     await storage.save(revision)

@@ -1,4 +1,4 @@
-"""What a HelmRelease asks of its next revision. The controller and a preview both render this."""
+"""What is asked of a release's next revision. The controller and a preview both render this."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -27,6 +27,7 @@ class Wish:
     preserve_values: bool = False
     check_values: bool = True
     offline: bool = False
+    sub_notes: bool = False
 
     def request(self, release: Key, revision: int = 1) -> Request:
         return Request(
@@ -39,6 +40,7 @@ class Wish:
             post=self.post,
             skip_schema_validation=not self.check_values,
             offline=self.offline,
+            sub_notes=self.sub_notes,
         )
 
 

@@ -14,6 +14,11 @@ class Turns:
     async def take(self) -> None:
         await self._free.acquire()
 
+    async def start(self) -> Callable[[], None]:
+        """Take a turn and begin it."""
+        await self.take()
+        return self.begin()
+
     def begin(self) -> Callable[[], None]:
         """Start the clock on a turn that was taken. Returns the function that ends it."""
         ended = False

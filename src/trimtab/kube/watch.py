@@ -97,12 +97,13 @@ async def watch(
             version = None
             if status == HTTPStatus.FORBIDDEN:
                 longest = MAX_PAUSE_WHEN_FORBIDDEN_SECONDS
-            if status not in (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS):
-                yield Interrupted(error)
+            before = resource
             if status == HTTPStatus.NOT_FOUND and relocate:
                 with suppress(ProblemError):
                     resource = await relocate(resource) or resource
                     scope = _Scope(client, resource, only, metadata_only)
+            if resource == before and status not in (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS):
+                yield Interrupted(error)
         lasted = time.monotonic() - started > MAX_PAUSE_SECONDS
         pause = FIRST_PAUSE_SECONDS if lasted else min(pause * 2, longest)
         await asyncio.sleep(pause * random.uniform(0.5, 1))

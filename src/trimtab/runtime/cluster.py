@@ -74,6 +74,11 @@ class Cluster:
             if not watch.holders:
                 self._watches.pop(kind).task.cancel()
 
+    async def relocate(self, gone: Resource) -> Resource | None:
+        """The kind at a version that is served."""
+        self.discovery.forget(gone)
+        return await self.discovery.find_any(gone.group, gone.kind)
+
     async def close(self) -> None:
         while self._watches:
             self._watches.popitem()[1].task.cancel()
@@ -91,9 +96,5 @@ class Cluster:
         store.on_state.append(
             lambda: self.changes.notify(WatchState(resource.group, resource.kind))
         )
-        watching = store.run(self.client, metadata_only=True, relocate=self._relocate)
+        watching = store.run(self.client, metadata_only=True, relocate=self.relocate)
         return _Watch(store, self._spawn(watching))
-
-    async def _relocate(self, gone: Resource) -> Resource | None:
-        self.discovery.forget(gone)
-        return await self.discovery.find_any(gone.group, gone.kind)

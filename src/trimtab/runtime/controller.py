@@ -11,7 +11,6 @@ from trimtab.api.meta import (
     FINALIZER,
     READY,
     REQUESTED_AT,
-    WARNING,
     Json,
     Key,
     annotations_of,
@@ -36,7 +35,6 @@ from trimtab.runtime.work import Work
 
 Spec = TypeVar("Spec")
 
-MAX_WARNINGS_SHOWN = 20
 INTERNAL_ERROR = Problem(
     "internal-error",
     "Trimtab met a bug of its own",
@@ -142,7 +140,7 @@ class Controller(Reconciler, Generic[Spec]):
         if guard := self.manager.guard:
             work.follow(HeldFor(str(work.ref)))
             work.warnings += await guard.warnings(work.ref)
-        self._report_warnings(work)
+        work.report_warnings()
         if isinstance(outcome, Failed | Stalled):
             alarming = isinstance(outcome, Stalled) or outcome.alarming
             message = str(outcome.problem)
@@ -156,19 +154,6 @@ class Controller(Reconciler, Generic[Spec]):
         keep = work.topics if ready else work.topics | work.topics_until_ready
         self._followers[work.key].keep_only(keep)
         await work.save()
-
-    def _report_warnings(self, work: Work) -> None:
-        known = (work.status.condition(WARNING) or {}).get("message", "")
-        lines = [str(each) for each in work.warnings[:MAX_WARNINGS_SHOWN]]
-        for line, problem in zip(lines, work.warnings, strict=False):
-            if line not in known:
-                work.advise(reason_for(problem), line)
-        if more := len(work.warnings) - len(lines):
-            lines.append(f"and {more} more")
-        if lines:
-            work.status.mark(WARNING, True, reason_for(work.warnings[0]), "\n".join(lines))
-        else:
-            work.status.clear(WARNING)
 
     def _pause(self, key: Key, outcome: Outcome) -> float | None:
         if isinstance(outcome, Failed) and outcome.backoff:
@@ -185,8 +170,3 @@ class Controller(Reconciler, Generic[Spec]):
     def _let_go(self, key: Key) -> None:
         self._tried.pop(key, None)
         super()._let_go(key)
-
-
-def reason_for(problem: Problem) -> str:
-    """A code in the spelling of a condition's reason."""
-    return problem.code.title().replace("-", "")

@@ -40,15 +40,18 @@ class Manager:
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.guard = Guard(self.cluster) if prune_guard else None
 
-    def store(self, resource: Resource, keep: Callable[[Json], Json] = whole) -> Store[Json]:
+    def store(
+        self, resource: Resource, keep: Callable[[Json], Json] = whole, *, any_version: bool = False
+    ) -> Store[Json]:
         """All objects of a kind, watched from now on. Its CRD need not exist yet.
 
-        The first to ask decides what is kept of each.
+        The first to ask decides what is kept of each, and whether another version will do.
         """
         if resource not in self._stores:
             store = self._stores[resource] = Store(resource, keep, version_of)
             store.on_change.append(lambda key, *_: self.index.notify(Stored(resource.ref(key))))
-            self.spawn(store.run(self.client))
+            relocate = self.cluster.relocate if any_version else None
+            self.spawn(store.run(self.client, relocate=relocate))
         return self._stores[resource]
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

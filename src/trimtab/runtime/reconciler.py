@@ -7,8 +7,8 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import ClassVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import ClassVar, TypeVar
 
 from prometheus_client import Metric
 
@@ -22,6 +22,8 @@ from trimtab.runtime.manager import Manager
 from trimtab.runtime.outcome import MAX_BACKOFF_SECONDS
 from trimtab.runtime.queue import WorkQueue, backoff, jittered
 from trimtab.runtime.work import Work
+
+T = TypeVar("T")
 
 PASSES_AT_ONCE = 16
 PATIENCE_SECONDS = 2
@@ -41,6 +43,8 @@ class Reconciler(ABC):
         self.store.on_change.append(self._changed)
         self._followers: dict[Key, Follower] = {}
         self._failures = Counter[Key]()
+        self._turns = Turns(PASSES_AT_ONCE, PATIENCE_SECONDS)
+        self._end_turn: dict[Key, Callable[[], None]] = {}
 
     @abstractmethod
     def forget(self, key: Key) -> None:
@@ -62,12 +66,19 @@ class Reconciler(ABC):
 
     async def run(self) -> None:
         """Call once the store has synced. Runs until cancelled."""
-        turns = Turns(PASSES_AT_ONCE, PATIENCE_SECONDS)
         async with asyncio.TaskGroup() as tasks:
             while True:
-                await turns.take()
+                await self._turns.take()
                 key = await self.queue.get()
-                tasks.create_task(self._visit(key, turns.begin()))
+                self._end_turn[key] = self._turns.begin()
+                tasks.create_task(self._visit(key))
+
+    async def aside(self, key: Key, waiting: Awaitable[T]) -> T:
+        """Lets a pass wait without its place, so that many such waits hold up no other pass."""
+        self._end_turn[key]()
+        result = await waiting
+        self._end_turn[key] = await self._turns.start()
+        return result
 
     def _changed(self, key: Key, old: Json | None, new: Json | None) -> None:
         if (
@@ -91,7 +102,7 @@ class Reconciler(ABC):
             field_manager=self.field_manager,
         )
 
-    async def _visit(self, key: Key, end_turn: Callable[[], None]) -> None:
+    async def _visit(self, key: Key) -> None:
         started = time.monotonic()
         pause: float | None = MAX_BACKOFF_SECONDS
         with log.about(self.resource.ref(key)), log.containing_bugs():
@@ -108,8 +119,8 @@ class Reconciler(ABC):
             metrics.forget(ref)
         else:
             self._count(obj, time.monotonic() - started, again=pause is not None)
+        self._end_turn.pop(key)()
         self.queue.done(key, pause)
-        end_turn()
 
     def _count(self, obj: Json, seconds: float, *, again: bool) -> None:
         failed = bool(self._failures[Key.of(obj)])

@@ -52,8 +52,12 @@ class Store(Generic[T]):
     async def run(
         self, client: Client, *, metadata_only: bool = False, relocate: Relocate | None = None
     ) -> None:
+        async def move(gone: Resource) -> Resource | None:
+            self.resource = (relocate and await relocate(gone)) or gone
+            return self.resource
+
         events = watch(
-            client, self.resource, self._keep, metadata_only=metadata_only, relocate=relocate
+            client, self.resource, self._keep, metadata_only=metadata_only, relocate=move
         )
         async with aclosing(events):
             async for event in events:

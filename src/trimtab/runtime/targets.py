@@ -1,12 +1,13 @@
 """Where a unit delivers, and as whom: this cluster or a remote one, impersonating or not."""
 
 import time
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from trimtab.api.core import SERVICE_ACCOUNT
 from trimtab.api.delivery import KubeConfigRef, SecretKeyRef
-from trimtab.api.meta import Json, Key, Ref
+from trimtab.api.meta import HELD_BACK, Json, Key, Ref
 from trimtab.formats.address import is_loopback_url
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.config import ClusterConfig, config_from_secret
@@ -57,6 +58,7 @@ class Targets:
         self._settings = settings
         self._remotes: dict[ClusterConfig, Cluster] = {}
         self._held: dict[Hashable, ClusterConfig] = {}
+        self._holders = Counter[ClusterConfig]()
         self._tokens: dict[tuple[Key, tuple[str, ...]], tuple[str, float]] = {}
 
     async def connect(self, work: Work, remote: KubeConfigRef | None, account: str) -> Target:
@@ -65,14 +67,6 @@ class Targets:
             self.release(work.ref)
         else:
             config = await self._remote_config(work, remote)
-            if self._settings.loopback_only and not is_loopback_url(config.server):
-                raise ProblemError(
-                    Problem(
-                        "external-held-back",
-                        f"delivery to the cluster at {config.server} is held back",
-                        "pass --allow-external to write beyond this machine",
-                    )
-                )
             cluster, server = self._hold(work.ref, config), config.server
         account = account or self._settings.default_service_account
         guarded_as = work.ref if self._manager.guard else None
@@ -80,6 +74,12 @@ class Targets:
             return Target(cluster, cluster.client, None, server, guarded_as)
         key = Key(work.key.namespace, account)
         return Target(cluster, _acting_as(cluster, key), key, server, guarded_as)
+
+    def reach(self, holder: Hashable, kubeconfig: bytes, origin: str) -> Target:
+        """A remote cluster, as the kubeconfig's own identity."""
+        config = self._parsed(kubeconfig, origin)
+        cluster = self._hold(holder, config)
+        return Target(cluster, cluster.client, None, config.server)
 
     async def may_patch(self, obj: Json, ref: Ref) -> bool:
         """Whether the unit `obj`, which acts as an account in this cluster, may write `ref`."""
@@ -119,19 +119,31 @@ class Targets:
         return not (any(limits) or self._settings.default_service_account)
 
     def release(self, holder: Hashable) -> None:
-        config = self._held.pop(holder, None)
-        if config is not None and config not in self._held.values():
-            self._manager.spawn(self._remotes.pop(config).close())
+        if (config := self._held.pop(holder, None)) is not None:
+            self._holders[config] -= 1
+            if not self._holders[config]:
+                del self._holders[config]
+                self._manager.spawn(self._remotes.pop(config).close())
 
     async def close(self) -> None:
         self._held.clear()
+        self._holders.clear()
         while self._remotes:
             await self._remotes.popitem()[1].close()
 
     def _hold(self, holder: Hashable, config: ClusterConfig) -> Cluster:
+        if self._settings.loopback_only and not is_loopback_url(config.server):
+            raise ProblemError(
+                Problem(
+                    HELD_BACK,
+                    f"delivery to the cluster at {config.server} is held back",
+                    "pass --allow-external to write beyond this machine",
+                )
+            )
         if self._held.get(holder) != config:
             self.release(holder)
             self._held[holder] = config
+            self._holders[config] += 1
         if config not in self._remotes:
             client = Client(config, self._manager.client.gate)
             self._remotes[config] = Cluster(client, self._manager.spawn)
@@ -155,9 +167,11 @@ class Targets:
                 f" (it has: {', '.join(sorted(data)) or 'none'})",
                 "name the key in spec.kubeConfig.secretRef.key",
             )
-        return config_from_secret(
-            content, origin, allow_insecure=self._settings.insecure_kubeconfig_tls
-        )
+        return self._parsed(content, origin)
+
+    def _parsed(self, kubeconfig: bytes, origin: str) -> ClusterConfig:
+        insecure = self._settings.insecure_kubeconfig_tls
+        return config_from_secret(kubeconfig, origin, allow_insecure=insecure)
 
     async def _from_config_map(self, work: Work, name: str) -> ClusterConfig:
         """The remote cluster trusts this one's ServiceAccount tokens."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from trimtab.api.core import CONFIG_MAP, SECRET, SERVICE_ACCOUNT, secret_data
 from trimtab.api.events import ANNOTATION_PREFIX, COMMIT_ANNOTATION, ERROR, INFO, Event, Involved
-from trimtab.api.meta import Json, Key, Resource, annotations_of
+from trimtab.api.meta import WARNING, Json, Key, Resource, annotations_of
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats.timestamp import now
 from trimtab.problem import Problem, ProblemError, printable
@@ -17,6 +17,8 @@ from trimtab.runtime.index import Follower, Topic
 from trimtab.runtime.manager import Manager, Stored
 from trimtab.runtime.status import Status
 from trimtab.runtime.store import Store
+
+MAX_WARNINGS_SHOWN = 20
 
 _WITHOUT_STATUS = {each.resource for each in SERVED_KINDS if each.status is None}
 _WITHOUT_SUBRESOURCE = {each.resource for each in SERVED_KINDS if not each.has_status_subresource}
@@ -115,6 +117,19 @@ class Work:
         """An event of routine, which no Alert gets."""
         self._record(reason, message, {}, warning=False)
 
+    def report_warnings(self) -> None:
+        known = (self.status.condition(WARNING) or {}).get("message", "")
+        lines = [str(each) for each in self.warnings[:MAX_WARNINGS_SHOWN]]
+        for line, problem in zip(lines, self.warnings, strict=False):
+            if line not in known:
+                self.advise(reason_for(problem), line)
+        if more := len(self.warnings) - len(lines):
+            lines.append(f"and {more} more")
+        if lines:
+            self.status.mark(WARNING, True, reason_for(self.warnings[0]), "\n".join(lines))
+        else:
+            self.status.clear(WARNING)
+
     async def save(self, *, unless_changed: bool = False) -> None:
         """Store the status as it stands, if it differs.
 
@@ -211,3 +226,8 @@ def config_missing(resource: Resource, key: Key) -> Problem:
         f"{resource.kind} '{key}' not found",
         f"create it in namespace {key.namespace}, or correct the name",
     )
+
+
+def reason_for(problem: Problem) -> str:
+    """A code in the spelling of a condition's reason."""
+    return problem.code.title().replace("-", "")

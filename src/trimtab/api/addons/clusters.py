@@ -9,6 +9,8 @@ from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import field, text
 from trimtab.problem import Problem
 
+PAUSED_CLUSTER = Problem(CLUSTER_PENDING, "it is paused", "unset spec.paused on the Cluster")
+
 # What a values template calls the object behind each reference.
 _REFERENCES = {"ControlPlane": "spec.controlPlaneRef", "InfraCluster": "spec.infrastructureRef"}
 

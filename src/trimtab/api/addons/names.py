@@ -16,6 +16,8 @@ RELEASE_PROXY = Resource(GROUP, "v1alpha1", "HelmReleaseProxy", "helmreleaseprox
 
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 PAUSED_ANNOTATION = "cluster.x-k8s.io/paused"
+# `clusterctl move` puts this on an object as it deletes it from the old management cluster.
+DELETE_FOR_MOVE = "clusterctl.cluster.x-k8s.io/delete-for-move"
 KUBECONFIG_SECRET_TYPE = "cluster.x-k8s.io/secret"
 KUBECONFIG_KEY = "value"
 

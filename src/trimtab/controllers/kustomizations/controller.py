@@ -35,7 +35,7 @@ from trimtab.controllers.kustomizations.unit import Applied, Unit
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS, watches_drift
 from trimtab.fetch.store import ArtifactStore
 from trimtab.problem import ProblemError
-from trimtab.runtime.controller import Controller, reason_for
+from trimtab.runtime.controller import Controller
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.outcome import (
     Ended,
@@ -47,7 +47,7 @@ from trimtab.runtime.outcome import (
     failing_as,
 )
 from trimtab.runtime.targets import Targets
-from trimtab.runtime.work import Work
+from trimtab.runtime.work import Work, reason_for
 
 ORIGIN_REVISION = "org.opencontainers.image.revision"
 

@@ -11,11 +11,11 @@ from trimtab.apply.changes import ObjectError
 from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
 from trimtab.controllers.releases.context import Pass
 from trimtab.controllers.releases.inputs import Wanted
-from trimtab.controllers.releases.job import Deed, Job, Purpose
 from trimtab.controllers.releases.options import options_of, removal_of
 from trimtab.controllers.releases.unit import Note, Recipe
 from trimtab.formats.chart import Chart
 from trimtab.helm.draft import Draft, draft_release, draft_rollback
+from trimtab.helm.job import Deed, Job, Purpose
 from trimtab.helm.record import ChartName
 from trimtab.helm.release import Release, inventory_of
 from trimtab.helm.rollout import carry_out

@@ -10,7 +10,6 @@ from trimtab.controllers.releases.chart_template import ChartTemplates
 from trimtab.controllers.releases.context import FIELD_MANAGER, Pass
 from trimtab.controllers.releases.drift import look_for_drift
 from trimtab.controllers.releases.inputs import InputReader, Wanted
-from trimtab.controllers.releases.job import Purpose
 from trimtab.controllers.releases.policy import Next, Situation, decide
 from trimtab.controllers.releases.report import event_metadata
 from trimtab.controllers.releases.settings import ReleaseSettings
@@ -18,6 +17,7 @@ from trimtab.controllers.releases.unit import Latest, Unit
 from trimtab.controllers.shared.delivery import watches_drift
 from trimtab.controllers.shared.dependencies import Dependencies
 from trimtab.fetch.store import ArtifactStore
+from trimtab.helm.job import Purpose
 from trimtab.helm.record import State
 from trimtab.helm.release import Release
 from trimtab.helm.rollout import unlock

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 from trimtab.api.meta import Key
 from trimtab.controllers.releases import actions, history
 from trimtab.controllers.releases.context import Pass
-from trimtab.controllers.releases.job import Job, Purpose
 from trimtab.controllers.releases.unit import Note, Recipe
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS
 from trimtab.formats.duration import format_duration
+from trimtab.helm.job import Job, Purpose
 from trimtab.helm.record import State
 from trimtab.helm.rollout import failure_in, tidy_up
 from trimtab.helm.storage import Revision, Storage, heads_in
 from trimtab.helm.waits import SUPERSEDED
 from trimtab.problem import ProblemError
-from trimtab.runtime.controller import reason_for
 from trimtab.runtime.outcome import MAX_BACKOFF_SECONDS, Failed, Outcome, failing_as
 from trimtab.runtime.queue import backoff
+from trimtab.runtime.work import reason_for
 
 
 async def attend(this: Pass, wanted: Recipe | None, *, resume: bool = True) -> Outcome | None:

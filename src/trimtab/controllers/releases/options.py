@@ -3,9 +3,9 @@
 from trimtab.api.release_actions import Applying, Releasing, Rollback, Upgrade
 from trimtab.api.releases import HelmReleaseSpec
 from trimtab.apply.health import HealthRules
-from trimtab.controllers.releases.job import Purpose
 from trimtab.formats.duration import parse_duration
 from trimtab.helm.activity import ActionOptions
+from trimtab.helm.job import Purpose
 from trimtab.helm.uninstall import Removal
 
 

@@ -6,7 +6,7 @@ from trimtab.api.releases import release_of
 from trimtab.controllers.releases import actions, endings
 from trimtab.controllers.releases.adoption import other_holder
 from trimtab.controllers.releases.context import Pass
-from trimtab.controllers.releases.job import Purpose
+from trimtab.helm.job import Purpose
 from trimtab.problem import Problem
 from trimtab.runtime.outcome import Ended, Failed, Outcome, failing_as
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from trimtab.api.meta import READY, RECONCILING, STALLED, Json
 from trimtab.api.releases import RELEASED, REMEDIATED, TEST_SUCCESS, HelmReleaseSpec, Snapshot
 from trimtab.controllers.releases.history import has_failed_test
-from trimtab.controllers.releases.job import Purpose
 from trimtab.controllers.releases.unit import Unit
 from trimtab.formats.duration import format_duration
+from trimtab.helm.job import Purpose
 from trimtab.helm.record import ChartName
 from trimtab.problem import Problem, masked
 from trimtab.runtime.outcome import Failed, Stalled, Succeeded, Unchanged

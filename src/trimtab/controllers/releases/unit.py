@@ -12,8 +12,8 @@ import msgspec
 from trimtab.api.meta import Json, Ref, Resource
 from trimtab.api.releases import Snapshot
 from trimtab.apply.sightings import Sightings
-from trimtab.controllers.releases.job import Job
 from trimtab.helm.drift import ReleaseDrift
+from trimtab.helm.job import Job
 from trimtab.helm.record import ChartName
 from trimtab.helm.storage import Head
 from trimtab.runtime.cluster import Cluster

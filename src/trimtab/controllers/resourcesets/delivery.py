@@ -30,10 +30,9 @@ from trimtab.controllers.shared.health import own_subject
 from trimtab.controllers.shared.timing import RECONCILE_TIMEOUT, bounded_seconds
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime import metrics
-from trimtab.runtime.controller import reason_for
 from trimtab.runtime.outcome import Failed, Waiting
 from trimtab.runtime.targets import Target
-from trimtab.runtime.work import Work
+from trimtab.runtime.work import Work, reason_for
 
 # The annotation is mostly meant for health checks, and may be too short for any request.
 MIN_APPLY_SECONDS = 30

@@ -13,7 +13,7 @@ from trimtab.fetch.oci.reference import DOCKER_HUB, Repository
 from trimtab.fetch.text import clean_text, clean_value, raw
 from trimtab.fetch.web_secrets import login_invalid, with_login
 
-_CONFIG_KEY = ".dockerconfigjson"
+DOCKER_CONFIG_KEY = ".dockerconfigjson"
 _OLD_CONFIG_KEY = ".dockercfg"
 _DOCKER_HUB_NAMES = ("docker.io", "registry-1.docker.io")
 _ENTRY_NAME = re.compile(r"(?:https?://)?([^/]*)(?:/v[12](?=/))?(.*)", re.DOTALL)
@@ -33,7 +33,7 @@ class _Config(msgspec.Struct, frozen=True):
 
 
 def is_docker_config(secret: Mapping[str, bytes]) -> bool:
-    return _CONFIG_KEY in secret or _OLD_CONFIG_KEY in secret
+    return DOCKER_CONFIG_KEY in secret or _OLD_CONFIG_KEY in secret
 
 
 def with_registry_login(
@@ -56,10 +56,10 @@ def with_registry_login(
 
 
 def _entries(secret: Mapping[str, bytes]) -> dict[str, _Entry]:
-    key = _CONFIG_KEY if _CONFIG_KEY in secret else _OLD_CONFIG_KEY
+    key = DOCKER_CONFIG_KEY if DOCKER_CONFIG_KEY in secret else _OLD_CONFIG_KEY
     text = raw(clean_text(secret.get(key, b"{}")))
     try:
-        if key == _CONFIG_KEY:
+        if key == DOCKER_CONFIG_KEY:
             return msgspec.json.decode(text, type=_Config).auths or {}
         return msgspec.json.decode(text, type=dict[str, _Entry])
     except (msgspec.MsgspecError, ValueError, RecursionError):

@@ -77,10 +77,11 @@ def _members(document: Any) -> Iterator[Any]:
 
 
 def _checked(obj: Any, key: str, line: int) -> Json:
-    lacking = [path for path in ("apiVersion", "kind", "metadata.name") if not text(obj, path)]
-    if text(obj, "metadata.generateName") and "metadata.name" in lacking:
-        lacking.remove("metadata.name")
-    if lacking:
+    if (prefix := text(obj, "metadata.generateName")) and not text(obj, "metadata.name"):
+        # The same at each try, so that one which is repeated makes no second object.
+        suffix = hashlib.sha256(repr(obj).encode()).hexdigest()[:5]
+        obj["metadata"]["name"] = prefix[:58] + suffix
+    if lacking := [path for path in ("apiVersion", "kind", "metadata.name") if not text(obj, path)]:
         cause = f"a document has no {' and no '.join(lacking)}"
         fix = "keep only Kubernetes manifests there, each whole"
         raise ProblemError(Problem("manifest-invalid", cause, fix, file=key, line=line))

@@ -88,6 +88,8 @@ def _invocation(
     flags = [f"--set={each}" for each in assignments.integers(request.values)]
     if request.skip_schema_validation or warnings:
         flags.append("--skip-schema-validation")
+    if request.sub_notes:
+        flags.append("--render-subchart-notes")
     helm = Invocation(
         request.name,
         request.namespace,

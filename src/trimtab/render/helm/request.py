@@ -42,5 +42,7 @@ class Request:
     skip_schema_validation: bool = False
     # Dial nothing but loopback and the cluster.
     offline: bool = False
+    # The notes of subcharts go into the record too.
+    sub_notes: bool = False
     # For a render with no cluster. Without them, templates get Helm's defaults.
     capabilities: Capabilities | None = None

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, urlencode
 
 import msgspec
 
-from trimtab.api.meta import Json
+from trimtab.api.meta import HELD_BACK, Json
 from trimtab.controllers.managed.external import Credentials, Lacking, Refused
 from trimtab.controllers.managed.keycloak.credentials import settings_in
 from trimtab.controllers.managed.keycloak.login import Login
@@ -45,7 +45,7 @@ class Admin:
         if options.loopback_only and not all(map(is_loopback_url, (self.server, settings.url))):
             cause = f"Keycloak at {self.server} is held back"
             fix = "pass --allow-external to manage it"
-            raise ProblemError(Problem("external-held-back", cause, fix, self._config))
+            raise ProblemError(Problem(HELD_BACK, cause, fix, self._config))
         access = Access(
             ca=settings.root_ca_certificate.encode(),
             client_certificate=settings.tls_client_certificate.encode(),
