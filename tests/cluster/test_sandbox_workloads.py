@@ -9,14 +9,18 @@ import socket
 
 import pytest
 
+from tests.support.charts import ChartServer, chart_files, package
 from tests.support.cluster import Api, trimtab
+from tests.support.components import ROOT
 from tests.support.programs import program
-from tests.support.space import condition
-from tests.support.up import manifest
+from tests.support.space import condition, to_yaml
+from tests.support.up import Up, config_map, manifest, unit, write_files
 from tests.support.waiting import eventually
 from trimtab.sandbox.folder import Folder
 
 CLUSTER = "cluster.x-k8s.io/v1beta2/Cluster"
+CHART_PROXY = "addons.cluster.x-k8s.io/v1alpha1/HelmChartProxy"
+RESOURCE_SET = "addons.cluster.x-k8s.io/v1beta2/ClusterResourceSet"
 
 
 @pytest.fixture
@@ -89,3 +93,80 @@ def test_a_workload_that_fails_to_start_is_named_and_ends_the_rest(folder, tmp_p
 
     assert "workload b: the sandbox's etcd exited with 1: Error: no" in told
     assert processes_of(folder, folder.workload("a")) == folder.read_workloads() == []
+
+
+def cluster(name, **labels):
+    obj = manifest(CLUSTER, name, "default", spec={})
+    obj["metadata"]["labels"] = labels
+    return obj
+
+
+def addon(kind, name, labels, **spec):
+    return manifest(kind, name, "default", spec={"clusterSelector": {"matchLabels": labels}} | spec)
+
+
+def test_up_delivers_the_example_fleet_and_follows_labels_and_edits(tmp_path, renderers):
+    repo = shutil.copytree(ROOT / "examples" / "fleet", tmp_path / "repo")
+    flags = ("--offline", "--workload=a", "--workload=b")
+    with ChartServer() as server, Up(tmp_path, repo, *flags) as up:
+        seen = up.says("Ready: 2 Kustomizations, 2 ClusterResourceSets and")
+        assert "warning" not in up.output, up.output
+        api = up.api()
+        a, b = (Api(api.kubeconfig.parent / "workloads" / each / "kubeconfig") for each in "ab")
+        agent = ("apps/v1/DaemonSet", "log-agent", "kube-system")
+        assert [bool(each.get(*agent)) for each in (a, b)] == [True, False]
+        assert all(each.get("ResourceQuota", "pods", "apps") for each in (a, b))
+
+        charts = server.create("charts")
+        template = to_yaml(config_map("pods", "{{ .Values.pods }}"))
+        charts.publish(package(chart_files(files={"templates/a.yaml": template})))
+        values = "pods: {{ first .Cluster.spec.clusterNetwork.pods.cidrBlocks }}"
+        chart = {"repoURL": charts.url, "chartName": "app", "valuesTemplate": values}
+        proxy = addon(CHART_PROXY, "app", {"app": "yes"}, **chart)
+        write_files(repo, {"management/app.yaml": proxy})
+        seen = up.says("warning[cluster-selector-unmatched]", seen)
+        api.patch(CLUSTER, "b", "default", {"metadata": {"labels": {"app": "yes"}}})
+        seen = up.says("HelmChartProxy default/app: on b\n", seen)
+        assert b.get("ConfigMap", "pods", "default")["data"] == {"value": "10.2.0.0/16"}
+
+        proxy["spec"]["version"] = "2.0.0"
+        write_files(repo, {"management/app.yaml": proxy})
+        up.says("Failed: 1 cause.", seen)
+        assert "at: management/app.yaml:" in up.output[seen:]
+
+        up.process.send_signal(signal.SIGINT)
+        assert up.ends() == 128 + signal.SIGINT
+
+
+def test_up_tells_of_clusters_that_it_has_not_started_or_may_not_reach(tmp_path):
+    far = {
+        "current-context": "far",
+        "contexts": [{"name": "far", "context": {"cluster": "far", "user": "far"}}],
+        "clusters": [{"name": "far", "cluster": {"server": "https://cluster.invalid"}}],
+        "users": [{"name": "far", "user": {"token": "t"}}],
+    }
+    chart = {"repoURL": "https://charts.invalid", "chartName": "app"}
+    resources = [{"kind": "ConfigMap", "name": "base"}]
+    files = {
+        "cluster/units.yaml": unit("fleet", wait=True),
+        "fleet/clusters.yaml": [cluster("far", on="1"), cluster("near", on="1"), cluster("idle")],
+        "fleet/far.yaml": manifest(
+            "Secret", "far-kubeconfig", "default", stringData={"value": to_yaml(far)}
+        ),
+        "fleet/addons.yaml": [
+            manifest("ConfigMap", "base", "default", data={"a": to_yaml(config_map("a"))}),
+            addon(RESOURCE_SET, "base", {"on": "1"}, resources=resources),
+            addon(CHART_PROXY, "app", {"on": "1"}, **chart),
+        ],
+    }
+    with Up(tmp_path, write_files(tmp_path / "repo", files), "--once", "--offline") as up:
+        assert up.ends() == 1, up.output
+    for text in (
+        "Held back: Cluster default/far: delivery to the cluster at https://cluster.invalid is",
+        "warning[cluster-without-workload]: Cluster default/idle has no control plane",
+        "error[cluster-without-workload]: Cluster default/near has no control plane",
+        "blocks: ClusterResourceSet default/base, HelmChartProxy default/app, ",
+        "fix: pass --workload near to start one",
+        "Failed: 1 cause.",
+    ):
+        assert text in up.output, up.output

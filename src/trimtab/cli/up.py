@@ -6,8 +6,10 @@ import click
 
 from trimtab.cli.options import duration
 from trimtab.cli.repository import repository_options
+from trimtab.cli.sandbox import workload_option
 from trimtab.formats.address import Mirrors
 from trimtab.sandbox.up.options import Options
+from trimtab.sandbox.workloads import parse_workloads
 
 ONCE_TIMEOUT_SECONDS = 600.0
 
@@ -28,6 +30,7 @@ ONCE_TIMEOUT_SECONDS = 600.0
 )
 @click.option("--allow-external", is_flag=True, help="Also deliver to clusters beyond loopback.")
 @click.option("--example", is_flag=True, help="Deliver the example that comes with Trimtab.")
+@workload_option
 @click.pass_context
 def up(
     ctx: click.Context,
@@ -42,6 +45,7 @@ def up(
     offline: bool,
     allow_external: bool,
     example: bool,
+    workloads: tuple[str, ...],
 ) -> None:
     """Deliver a working tree to a local Kubernetes API, and follow edits. Pods are simulated.
 
@@ -65,6 +69,7 @@ def up(
         age_key=age_key,
         offline=offline,
         allow_external=allow_external,
+        workloads=parse_workloads(workloads),
     )
     # Late, so that --help and a usage error do not wait for the engine to load.
     from trimtab.sandbox.up.lifetime import run

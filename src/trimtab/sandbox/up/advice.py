@@ -47,7 +47,7 @@ def _held_back(cause: Cause, objects: Objects) -> Problem:
         where = f", at {listing(sorted(set(hosts.values())))}" if hosts else ""
         message = f"--offline holds back {len(cause.failing)} sources beyond this machine{where}"
     for ref, host in hosts.items():
-        if host.startswith("oci:") or ref.kind in ("HelmRepository", "HelmChart"):
+        if host.startswith("oci:") or ref.kind.startswith("Helm"):
             local = "oci://localhost:5000" if host.startswith("oci:") else "http://localhost:8080"
             fix += f", or name a copy on this machine, as in --mirror {host}={local}"
             break
@@ -57,7 +57,8 @@ def _held_back(cause: Cause, objects: Objects) -> Problem:
 def _host_of(ref: Ref, objects: Objects) -> str:
     """With its scheme, and without any login."""
     source = ref._replace(kind="HelmRepository", name=text(objects[ref], "spec.sourceRef.name"))
-    found = _HOST.match(text(objects[ref], "spec.url") or text(objects.get(source), "spec.url"))
+    own = text(objects[ref], "spec.url") or text(objects[ref], "spec.repoURL")
+    found = _HOST.match(own or text(objects.get(source), "spec.url"))
     return "".join(found.groups()) if found else ""
 
 

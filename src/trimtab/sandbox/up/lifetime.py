@@ -25,7 +25,8 @@ from trimtab.render.sops import Keyring
 from trimtab.runtime import log
 from trimtab.runtime.targets import TargetSettings
 from trimtab.sandbox.components import PROGRAMS
-from trimtab.sandbox.control_plane import ControlPlane
+from trimtab.sandbox.enrolment import add_cluster_crd
+from trimtab.sandbox.fleet import Fleet
 from trimtab.sandbox.simulator import simulate
 from trimtab.sandbox.up import report
 from trimtab.sandbox.up.display import Display
@@ -130,16 +131,15 @@ async def _deliver(
             ours = [] if options.example else [folder]
             helpers += [background.create_task(follow_edits(workspace.folders, ours, edited.set))]
         async with (
-            ControlPlane(folder, before_controllers=_furnish) as plane,
-            Client(plane.config) as client,
+            Fleet(folder, options.workloads, before_controllers=_furnish) as fleet,
+            Client(fleet.management.config) as client,
             asyncio.TaskGroup() as cluster,
         ):
-            display.say(*report.sandbox_lines(plane.kubeconfig))
+            display.say(*report.sandbox_lines(fleet))
             display.status("Delivering" if options.once else "Following edits until Ctrl-C")
             engine = Engine(client, settings)
-            helpers += map(
-                cluster.create_task, (engine.run(), simulate(client), plane.watch_over())
-            )
+            chores = (engine.run(), simulate(client), fleet.management.watch_over())
+            helpers += map(cluster.create_task, (*chores, *map(fleet.tend, fleet.workloads)))
             keep_logs = partial(_keep_logs, folder)
             reporter = report.Reporter(options, workspace, engine, display, keep_logs)
             status = await Session(options, workspace, engine, display, reporter, edited).run()
@@ -150,6 +150,8 @@ async def _deliver(
 
 async def _furnish(client: Client) -> None:
     await install_crds(client)
+    # Also without workloads, so that a declared Cluster is told what it lacks.
+    await add_cluster_crd(client)
     await add_flux_account(client)
 
 
@@ -195,6 +197,8 @@ def _keep_logs(folder: Path) -> Path:
         kept.mkdir(mode=0o700, parents=True, exist_ok=True)
         for file in (folder / _LOG, *folder.glob(".*/*.log")):
             shutil.copyfile(file, kept / file.name)
+        for file in folder.glob("workloads/*/.*/*.log"):
+            shutil.copyfile(file, kept / f"{file.parents[1].name}-{file.name}")
     return kept
 
 

@@ -1,9 +1,10 @@
 """What the user asked of `up`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trimtab.api.meta import Key
 from trimtab.formats.address import Mirrors
 
 
@@ -21,3 +22,4 @@ class Options:
     age_key: Path | None = None
     offline: bool = False
     allow_external: bool = False
+    workloads: Sequence[Key] = ()

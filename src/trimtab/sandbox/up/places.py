@@ -8,13 +8,14 @@ from trimtab.api.meta import Ref
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import RESOURCE_SET
 from trimtab.apply.inventory import read_inventory
-from trimtab.diagnosis.relations import Objects, inputs_of, is_a, maker_of
+from trimtab.diagnosis.relations import Objects, inputs_of, is_a
 from trimtab.formats.loose import field, text
 from trimtab.formats.tree import directory_of
 from trimtab.preview.blame import field_at_fault
 from trimtab.preview.survey import Manifest
 from trimtab.problem import Problem
 from trimtab.render.kustomize.fields import undotted
+from trimtab.sandbox.up.addons import parent_of
 from trimtab.sandbox.up.workspace import Workspace
 
 
@@ -45,7 +46,7 @@ def _declaration(
     """Of the object that the problem is about; failing that, of the nearest that made it."""
     applied = [] if is_a(ref, HELM_RELEASE) else _applied_by(ref, objects)
     subjects = [*(each for each in applied if str(each) == problem.object), ref]
-    while (maker := maker_of(subjects[-1], objects)) and maker not in subjects:
+    while (maker := parent_of(subjects[-1], objects)) and maker not in subjects:
         subjects.append(maker)
     found = (workspace.survey.locate(each, workspace.layout.delivered) for each in subjects)
     return next(filter(None, found), None)

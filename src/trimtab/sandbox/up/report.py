@@ -10,6 +10,8 @@ from pathlib import Path
 
 from rich.text import Text
 
+from trimtab.api.addons.names import CHART_PROXY, CLUSTER_RESOURCE_SET
+from trimtab.api.addons.standing import is_addon
 from trimtab.api.core import EVENT
 from trimtab.api.kustomizations import GROUP
 from trimtab.api.meta import Json, Ref, annotations_of
@@ -31,6 +33,7 @@ from trimtab.formats.loose import entries, text
 from trimtab.preview.layout import WORKING_TREE_URL
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.manager import FLUSH_SECONDS
+from trimtab.sandbox.fleet import Fleet
 from trimtab.sandbox.up import advice, places
 from trimtab.sandbox.up.chart_edits import ChartEdits
 from trimtab.sandbox.up.display import Display
@@ -65,10 +68,12 @@ class Reporter:
         self._chart_edits = ChartEdits(workspace)
         self._told: set[Hashable] = set()
 
-    async def settled(self, objects: Objects, diagnosis: Diagnosis, took: float) -> bool:
+    async def settled(
+        self, objects: Objects, diagnosis: Diagnosis, warnings: list[Cause], took: float
+    ) -> bool:
         """Returns whether all is Ready."""
-        causes = await self._tell(objects, diagnosis, last=self._options.once)
-        ready = list(filter(is_applier, diagnosis.in_state(State.READY)))
+        causes = await self._tell(objects, diagnosis, warnings, last=self._options.once)
+        ready = diagnosis.in_state(State.READY)
         share = _share(ready, objects)
         if causes:
             line = Text.assemble(("Failed", "bold red"), f": {count(len(causes), 'cause')}. ")
@@ -77,7 +82,8 @@ class Reporter:
         if any(each.problem.code == AWAITS_DECISION for each in diagnosis.held):
             self._display.say(Text.assemble(("Paused", "bold yellow"), f": {share} delivered."))
             return False
-        applied = sum(len(entries(objects[ref], "status.inventory.entries")) for ref in ready)
+        appliers = (objects[ref] for ref in ready if is_applier(ref))
+        applied = sum(len(entries(each, "status.inventory.entries")) for each in appliers)
         revision = short_revision(revision_of(objects.get(Ref.of(self._workspace.layout.source))))
         self._display.say(
             Text.assemble(("Ready", "bold green"), f": {share} and {count(applied, 'object')}")
@@ -85,8 +91,10 @@ class Reporter:
         )
         return True
 
-    async def timed_out(self, objects: Objects, diagnosis: Diagnosis, timeout: float) -> None:
-        await self._tell(objects, diagnosis, last=True)
+    async def timed_out(
+        self, objects: Objects, diagnosis: Diagnosis, warnings: list[Cause], timeout: float
+    ) -> None:
+        await self._tell(objects, diagnosis, warnings, last=True)
         pending = [
             f"{name_of(row.ref)}: {row.state.value.lower()} {row.detail}".strip()
             if row.state is State.WAITING or not row.detail
@@ -103,12 +111,14 @@ class Reporter:
         )
         self._display.say(*lines_of(problem, [("pending", each) for each in pending]), error=True)
 
-    async def _tell(self, objects: Objects, diagnosis: Diagnosis, *, last: bool) -> list[Cause]:
+    async def _tell(
+        self, objects: Objects, diagnosis: Diagnosis, warnings: list[Cause], *, last: bool
+    ) -> list[Cause]:
         events = await self._warning_events()
         causes, mild = list(diagnosis.causes), _unreconciled_causes(objects)
         may_leave = self._options.allow_external and not self._options.offline
         unsent, faults = await notices(self._manager.client, may_leave=may_leave)
-        mild += faults
+        mild += faults + warnings
         held, failing = managed_causes(self._packages.resources(), diagnosis)
         unsent, mild = [*unsent, *held], mild + failing
         for problem, ref in await self._chart_edits.ignored(objects):
@@ -151,6 +161,8 @@ class Reporter:
     ) -> None:
         found = [(problem, ref) for ref in objects for problem in standing_warnings(objects[ref])]
         standing, placeholders = {problem for problem, _ in found}, []
+        # Those of add-ons are among the mild ones, or the causes.
+        found = [(problem, ref) for problem, ref in found if not is_addon(ref)]
         for event in events:
             problem = forgiven_in(event)
             if problem is None or problem in standing:
@@ -194,10 +206,12 @@ def introduction(workspace: Workspace) -> str:
     return f"Delivering {entry} from {workspace.repository.root}"
 
 
-def sandbox_lines(kubeconfig: Path) -> list[Text]:
+def sandbox_lines(fleet: Fleet) -> list[Text]:
+    workloads = fleet.workloads.items()
     return [
         Text("Pods are simulated: they turn Ready, but no container runs. While this lasts:"),
-        Text(f"export KUBECONFIG={shlex.quote(str(kubeconfig))}", "bold"),
+        Text(f"export KUBECONFIG={shlex.quote(str(fleet.management.kubeconfig))}", "bold"),
+        *(Text(f"The kubeconfig of Cluster {key} is {each.kubeconfig}") for key, each in workloads),
         Text(),
     ]
 
@@ -237,7 +251,7 @@ def _unreconciled_causes(objects: Objects) -> list[Cause]:
 def _share(ready: list[Ref], objects: Objects) -> str:
     """As in "3 of 4 Kustomizations, 2 HelmReleases"."""
     parts = []
-    for kind in APPLIERS:
+    for kind in (*APPLIERS, CLUSTER_RESOURCE_SET, CHART_PROXY):
         done, total = (sum(is_a(ref, kind) for ref in refs) for refs in (ready, objects))
         if total:
             parts.append(f"{done} of " * (done < total) + count(total, kind.kind))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from trimtab.api import alerts
+from trimtab.api.addons.standing import is_addon
 from trimtab.api.meta import (
     REQUESTED_AT,
     STALLED,
@@ -19,15 +20,16 @@ from trimtab.api.meta import (
 )
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.sources import GIT_REPOSITORY
-from trimtab.diagnosis.causes import Diagnosis, diagnose
+from trimtab.diagnosis.causes import Cause, Diagnosis
 from trimtab.diagnosis.findings import State
 from trimtab.diagnosis.relations import APPLIERS, RESOURCES, is_a, is_applier, shown_revision
 from trimtab.engine import Engine
 from trimtab.problem import ProblemError
 from trimtab.runtime import log
 from trimtab.runtime.store import Store
+from trimtab.sandbox.up.addons import FLEET_KINDS, look_at_fleet
 from trimtab.sandbox.up.display import Display
-from trimtab.sandbox.up.obstacles import obstacles_of, undelivered_sources
+from trimtab.sandbox.up.judging import judge
 from trimtab.sandbox.up.options import Options
 from trimtab.sandbox.up.report import Reporter
 from trimtab.sandbox.up.seeds import Seeds
@@ -39,7 +41,7 @@ from trimtab.sandbox.up.workspace import Workspace
 NOT_READY = 1
 
 # Alerts, Providers and Receivers only serve or observe a delivery, so it does not wait for them.
-_DELIVERING = [each for each in RESOURCES.values() if each.group != alerts.GROUP]
+_DELIVERING = [*(e for e in RESOURCES.values() if e.group != alerts.GROUP), *FLEET_KINDS]
 _TICK_SECONDS = 0.1
 _RESTING_TICK_SECONDS = 1.0
 # With hundreds of objects, looking at them must leave the engine most of the time.
@@ -93,7 +95,7 @@ class Session:
             )
             await self._look_at_health()
             started, objects = time.monotonic(), self._objects()
-            diagnosis, step = self._judge(objects, planted=planted)
+            diagnosis, warnings, step = self._judge(objects, planted=planted)
             outcome = _outcome(objects, diagnosis)
             is_news = outcome != self._reported
             resting = not is_news and not (self._began and self._is_busy())
@@ -103,16 +105,17 @@ class Session:
             spent = time.monotonic() - started
 
             if step is Step.RETRY:
-                for ref in filter(is_applier, diagnosis.in_state(State.FAILED)):
-                    await self._retry(ref, objects[ref])
+                for ref in diagnosis.in_state(State.FAILED):
+                    if is_applier(ref) or is_addon(ref):
+                        await self._retry(ref, objects[ref])
             elif step is Step.DONE and is_news and await self._is_up_to_date(objects):
                 self._reported, self._began = outcome, None
-                ready = await self._reporter.settled(objects, diagnosis, started - began)
+                ready = await self._reporter.settled(objects, diagnosis, warnings, started - began)
                 if self._options.once:
                     return 0 if ready else NOT_READY
                 deadline = None if ready else deadline
             if timeout is not None and deadline is not None and started >= deadline:
-                await self._reporter.timed_out(objects, diagnosis, timeout)
+                await self._reporter.timed_out(objects, diagnosis, warnings, timeout)
                 return NOT_READY
             tick = _RESTING_TICK_SECONDS if resting else _TICK_SECONDS
             with suppress(TimeoutError):
@@ -137,19 +140,21 @@ class Session:
             patch = {"metadata": {"annotations": {REQUESTED_AT: datetime.now(UTC).isoformat()}}}
             with suppress(ProblemError):
                 await self._engine.manager.client.patch(HELM_RELEASE, ref.key, patch, "flux")
-        self._engine.controllers[RESOURCES[ref.group, ref.kind]].queue.add(ref.key)
+        resource = next(each for each in _DELIVERING if is_a(ref, each))
+        self._engine.controllers[resource].queue.add(ref.key)
 
-    def _judge(self, objects: dict[Ref, Json], *, planted: bool) -> tuple[Diagnosis, Step]:
+    def _judge(
+        self, objects: dict[Ref, Json], *, planted: bool
+    ) -> tuple[Diagnosis, list[Cause], Step]:
         now = time.monotonic()
         unhealthy = frozenset(
             (each.ref, each.why) for seen in self._sightings.values() for each in seen
         )
         still_for = self._settling.observe((progress_of(objects), unhealthy), now)
-        obstacles = obstacles_of(objects, self._sightings, still_for)
-        obstacles |= undelivered_sources(objects, self._workspace.survey)
-        diagnosis = diagnose(objects, obstacles)
+        fleet, survey = look_at_fleet(self._engine.manager, objects), self._workspace.survey
+        diagnosis, warnings = judge(objects, fleet, self._sightings, still_for, survey)
         busy = planted or not objects or self._is_busy()
-        return diagnosis, self._settling.next_step(diagnosis, now, busy=busy)
+        return diagnosis, warnings, self._settling.next_step(diagnosis, now, busy=busy)
 
     def _is_busy(self) -> bool:
         return (

@@ -8,7 +8,8 @@ after the last change anywhere.
 from collections.abc import Hashable
 from enum import Enum, auto
 
-from trimtab.api.meta import READY, Json, condition_of, failure_of
+from trimtab.api.addons.standing import conditions_of, is_addon
+from trimtab.api.meta import READY, Json, Ref, condition_of, failure_of
 from trimtab.diagnosis.causes import Diagnosis
 from trimtab.diagnosis.findings import State
 from trimtab.diagnosis.relations import Objects, has_succeeded, revision_of
@@ -66,6 +67,10 @@ def progress_of(objects: Objects) -> Hashable:
 
 def _marks(obj: Json) -> tuple[Hashable, ...]:
     identity, failure = (obj["metadata"]["uid"], obj["metadata"]["generation"]), failure_of(obj)
+    if is_addon(Ref.of(obj)):
+        # Each retry goes from a failure to a wait and back, so only what holds counts.
+        held = (each for each in conditions_of(obj) if each.get("status") == "True")
+        return (*identity, *(text(each, "type") for each in held))
     if (cause := last_failure(obj)) and not has_succeeded(obj):
         # Unlike a Kustomization's, each retry of a release shows in Ready.
         return (*identity, cause.code, text(obj, "status.lastAttemptedRevision"))

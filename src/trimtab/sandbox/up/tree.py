@@ -16,12 +16,12 @@ from trimtab.diagnosis.relations import (
     Objects,
     is_a,
     is_applier,
-    maker_of,
     prerequisites_of,
     revision_of,
     short_revision,
 )
 from trimtab.formats.loose import entries, text
+from trimtab.sandbox.up.addons import parent_of
 
 # These say no more than "Working" does.
 _ROUTINE = re.compile(
@@ -42,7 +42,7 @@ def rows_of(objects: Objects, diagnosis: Diagnosis) -> list[Row]:
     children: dict[Ref | None, list[Ref]] = defaultdict(list)
     depths = _depths(objects)
     for ref in sorted(objects, key=lambda ref: (is_applier(ref), depths[ref], ref)):
-        children[maker_of(ref, objects)].append(ref)
+        children[parent_of(ref, objects)].append(ref)
     rows: dict[Ref, Row] = {}
     # Two that apply each other are under no root.
     for top in (*children[None], *objects):
@@ -92,7 +92,8 @@ def name_of(ref: Ref) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number} {noun if number == 1 else plural}"
 
 
 def _depths(objects: Objects) -> dict[Ref, int]:
@@ -130,7 +131,7 @@ def _result(ref: Ref, obj: Json) -> str:
 
 def _detail(ref: Ref, obj: Json, finding: Finding) -> str:
     if finding.state is State.READY:
-        return _result(ref, obj)
+        return finding.detail or _result(ref, obj)
     if finding.state is State.WORKING:
         return _TIMEOUT.sub("", _ROUTINE.sub("", finding.detail)).partition("\n")[0]
     return finding.detail.partition("\n")[0]
