@@ -35,10 +35,11 @@ def release_cell(release: Json, scene: Scene) -> Cell:
         if told.code == names.CLUSTER_PENDING and cluster:
             told = uninitialised(cluster) or told
     if is_deleting(release):
-        if told and not is_wait(told):
+        stuck = stuck_deletion(release)
+        if told and (not is_wait(told) or (stuck and told.code == names.CLUSTER_PENDING)):
             told = replace(told.within("the release cannot be uninstalled"), code="deletion-stuck")
-        elif stuck := stuck_deletion(release):
-            told = stuck
+        else:
+            told = stuck or told
         cell = replace(cell, standing=Standing.REMOVING)
         cell = cell.beset_by(told or at_work("being uninstalled"))
     elif told or not is_ready:

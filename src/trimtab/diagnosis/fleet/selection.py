@@ -22,7 +22,7 @@ def no_match(selector: LabelSelector, namespace: str, clusters: Sequence[Json]) 
     if here:
         nearest = sorted(here, key=lambda each: -_likeness(selector, labels_of(each)))
         cause += f": {'; '.join(map(_labelled, nearest[:_SHOWN]))}"
-        cause += f"; there are {len(here) - _SHOWN} more" * (len(here) > _SHOWN)
+        cause += f"; and {len(here) - _SHOWN} more" * (len(here) > _SHOWN)
         fix = _near_miss(selector, nearest[0]) or fix
     else:
         cause, fix = f"{cause}, which has none", "create a Cluster there, or move the add-on"
