@@ -118,15 +118,29 @@ def test_up_delivers_the_example_fleet_and_follows_labels_and_edits(tmp_path, re
         assert all(each.get("ResourceQuota", "pods", "apps") for each in (a, b))
 
         charts = server.create("charts")
-        template = to_yaml(config_map("pods", "{{ .Values.pods }}"))
+        template = to_yaml(
+            [config_map("pods", "{{ .Values.pods }}"), manifest("Namespace", "new", "")]
+        )
         charts.publish(package(chart_files(files={"templates/a.yaml": template})))
         values = "pods: {{ first .Cluster.spec.clusterNetwork.pods.cidrBlocks }}"
         chart = {"repoURL": charts.url, "chartName": "app", "valuesTemplate": values}
         proxy = addon(CHART_PROXY, "app", {"app": "yes"}, **chart)
-        write_files(repo, {"management/app.yaml": proxy})
+        # It fails until the chart has brought its namespace, which is no error.
+        data = {"a": to_yaml(config_map("late", namespace="new"))}
+        late = [
+            manifest("ConfigMap", "late", "default", data=data),
+            addon(
+                RESOURCE_SET,
+                "late",
+                {"app": "yes"},
+                resources=[{"kind": "ConfigMap", "name": "late"}],
+            ),
+        ]
+        write_files(repo, {"management/app.yaml": proxy, "management/late.yaml": late})
         seen = up.says("warning[cluster-selector-unmatched]", seen)
         api.patch(CLUSTER, "b", "default", {"metadata": {"labels": {"app": "yes"}}})
-        seen = up.says("HelmChartProxy default/app: on b\n", seen)
+        seen = max(up.says(f"default/{name}: on b\n", seen) for name in ("app", "late"))
+        assert "error[" not in up.output, up.output
         assert b.get("ConfigMap", "pods", "default")["data"] == {"value": "10.2.0.0/16"}
 
         proxy["spec"]["version"] = "2.0.0"

@@ -11,8 +11,8 @@ import msgspec
 from trimtab.api.meta import Key
 from trimtab.kube.client import Client
 from trimtab.problem import ProblemError
-from trimtab.sandbox.fleet import Fleet
 from trimtab.sandbox.folder import Folder
+from trimtab.sandbox.planes import ControlPlanes
 from trimtab.sandbox.simulator import simulate
 from trimtab.sandbox.workloads import parse_workloads
 
@@ -22,27 +22,27 @@ async def _supervise(folder: Folder, workloads: list[Key]) -> None:
     assert this is not None
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
     async with (
-        Fleet(folder.directory, workloads) as fleet,
-        Client(fleet.management.config) as client,
+        ControlPlanes(folder.directory, workloads) as planes,
+        Client(planes.management.config) as client,
         asyncio.TaskGroup() as group,
     ):
         group.create_task(simulate(client))
-        group.create_task(fleet.management.watch_over())
+        group.create_task(planes.management.watch_over())
         for each in workloads:
-            group.create_task(_tend(fleet, each))
+            group.create_task(_tend(planes, each))
         # Without its folder, nobody could find this sandbox to stop it.
         while folder.running_lock.exists():  # noqa: ASYNC110
             await asyncio.sleep(1)
         this.cancel()
 
 
-async def _tend(fleet: Fleet, workload: Key) -> None:
+async def _tend(planes: ControlPlanes, workload: Key) -> None:
     """A fleet outlives a cluster, which is one of the things to try here."""
     try:
-        await fleet.tend(workload)
+        await planes.tend(workload)
     except* ProblemError as failures:
         sys.stderr.write(f"{failures.exceptions[0]}\n")
-        await fleet.workloads[workload].__aexit__()
+        await planes.workloads[workload].__aexit__()
 
 
 def main(directory: Path, workloads: list[Key]) -> None:

@@ -19,6 +19,7 @@ from trimtab.diagnosis.scene import EVERYWHERE, Scene
 from trimtab.formats.loose import text
 from trimtab.problem import Problem, listing
 from trimtab.runtime.manager import Manager
+from trimtab.sandbox.up.settling import ARRIVALS
 from trimtab.sandbox.workloads import flag_for
 
 FLEET_KINDS = (*ADDONS, names.CLUSTER)
@@ -63,6 +64,8 @@ def view_of(scene: Scene) -> FleetView:
             findings[ref] = Finding(State.READY, _release_of(obj))
         elif cluster in barred:
             findings[ref] = waiting((cluster,))
+        elif _may_mend(obj, findings[ref]):
+            findings[ref] = Finding(State.WORKING, "trying again")
     # A pause is left alone, like any suspension.
     paused = (ref for ref, each in findings.items() if each.state is State.SUSPENDED)
     findings |= dict.fromkeys(paused, Finding(State.SUSPENDED))
@@ -105,6 +108,12 @@ def _of_addon(column: Column, finding: Finding, barred: tuple[Ref, ...]) -> Find
         return waiting(waits)
     served = [name for name, cell in column.cells.items() if cell.standing is Standing.READY]
     return Finding(State.READY, f"on {listing(served) or 'no cluster'}")
+
+
+def _may_mend(proxy: Json, finding: Finding) -> bool:
+    """While it tries again, its conditions still tell of the last failure."""
+    lacked = any(each.code in ARRIVALS for each in finding.problems)
+    return lacked and text(proxy, "status.status").startswith("pending-")
 
 
 def _release_of(proxy: Json) -> str:

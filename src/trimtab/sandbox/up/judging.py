@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from trimtab.api.addons.names import CLUSTER
 from trimtab.api.meta import Ref
-from trimtab.diagnosis.causes import Cause, Diagnosis, deadlocks, grouped
-from trimtab.diagnosis.findings import Finding, State, examine
+from trimtab.diagnosis.causes import Cause, Diagnosis, diagnose, grouped
+from trimtab.diagnosis.findings import Finding, State
 from trimtab.diagnosis.relations import Objects, is_a
 from trimtab.preview.survey import Survey
 from trimtab.sandbox.up.addons import NO_WORKLOAD, FleetView
@@ -27,10 +27,7 @@ def judge(
     alive = {ref: obj for ref, obj in objects.items() if not (ref in well and is_a(ref, CLUSTER))}
     obstacles = obstacles_of(alive, sightings, still_for) | undelivered_sources(alive, survey)
     telling = {ref: obj for ref, obj in objects.items() if ref not in well}
-    findings = {
-        ref: fleet.findings.get(ref) or examine(ref, telling, obstacles.get(ref, ()))
-        for ref in sorted(objects)
-    }
+    findings = dict(sorted({**diagnose(telling, obstacles).findings, **fleet.findings}.items()))
     awaited = {other for each in findings.values() for other in each.waits_for}
     warnings = list(fleet.warnings)
     for ref, finding in fleet.findings.items():
@@ -38,4 +35,4 @@ def judge(
         if ref not in awaited and [each.code for each in finding.problems] == [NO_WORKLOAD]:
             findings[ref] = Finding(State.WAITING, "for a control plane")
             warnings.append(Cause(finding.problems[0].as_warning(), [ref]))
-    return grouped(findings | deadlocks(findings, objects)), warnings
+    return grouped(findings), warnings

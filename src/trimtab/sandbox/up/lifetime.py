@@ -26,7 +26,7 @@ from trimtab.runtime import log
 from trimtab.runtime.targets import TargetSettings
 from trimtab.sandbox.components import PROGRAMS
 from trimtab.sandbox.enrolment import add_cluster_crd
-from trimtab.sandbox.fleet import Fleet
+from trimtab.sandbox.planes import ControlPlanes
 from trimtab.sandbox.simulator import simulate
 from trimtab.sandbox.up import report
 from trimtab.sandbox.up.display import Display
@@ -131,15 +131,15 @@ async def _deliver(
             ours = [] if options.example else [folder]
             helpers += [background.create_task(follow_edits(workspace.folders, ours, edited.set))]
         async with (
-            Fleet(folder, options.workloads, before_controllers=_furnish) as fleet,
-            Client(fleet.management.config) as client,
+            ControlPlanes(folder, options.workloads, before_controllers=_furnish) as planes,
+            Client(planes.management.config) as client,
             asyncio.TaskGroup() as cluster,
         ):
-            display.say(*report.sandbox_lines(fleet))
+            display.say(*report.sandbox_lines(planes))
             display.status("Delivering" if options.once else "Following edits until Ctrl-C")
             engine = Engine(client, settings)
-            chores = (engine.run(), simulate(client), fleet.management.watch_over())
-            helpers += map(cluster.create_task, (*chores, *map(fleet.tend, fleet.workloads)))
+            chores = (engine.run(), simulate(client), planes.management.watch_over())
+            helpers += map(cluster.create_task, (*chores, *map(planes.tend, planes.workloads)))
             keep_logs = partial(_keep_logs, folder)
             reporter = report.Reporter(options, workspace, engine, display, keep_logs)
             status = await Session(options, workspace, engine, display, reporter, edited).run()

@@ -3,6 +3,7 @@
 import posixpath
 from dataclasses import replace
 
+from trimtab.api.addons.names import RELEASE_PROXY
 from trimtab.api.charts import HELM_CHART
 from trimtab.api.meta import Ref
 from trimtab.api.releases import HELM_RELEASE
@@ -26,6 +27,9 @@ def located(problem: Problem, ref: Ref, objects: Objects, workspace: Workspace) 
         if file and problem.code != "values-schema-violated":
             return replace(problem, file=file)
         # What can be edited, or should be, is the release.
+        problem = problem.without_file()
+    if problem.file and is_a(ref, RELEASE_PROXY):
+        # Its chart is never in the working tree.
         problem = problem.without_file()
     in_set = is_a(ref, RESOURCE_SET) and problem.file.startswith("spec.")
     if problem.file and not in_set:

@@ -33,7 +33,7 @@ from trimtab.formats.loose import entries, text
 from trimtab.preview.layout import WORKING_TREE_URL
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.manager import FLUSH_SECONDS
-from trimtab.sandbox.fleet import Fleet
+from trimtab.sandbox.planes import ControlPlanes
 from trimtab.sandbox.up import advice, places
 from trimtab.sandbox.up.chart_edits import ChartEdits
 from trimtab.sandbox.up.display import Display
@@ -206,11 +206,11 @@ def introduction(workspace: Workspace) -> str:
     return f"Delivering {entry} from {workspace.repository.root}"
 
 
-def sandbox_lines(fleet: Fleet) -> list[Text]:
-    workloads = fleet.workloads.items()
+def sandbox_lines(planes: ControlPlanes) -> list[Text]:
+    workloads = planes.workloads.items()
     return [
         Text("Pods are simulated: they turn Ready, but no container runs. While this lasts:"),
-        Text(f"export KUBECONFIG={shlex.quote(str(fleet.management.kubeconfig))}", "bold"),
+        Text(f"export KUBECONFIG={shlex.quote(str(planes.management.kubeconfig))}", "bold"),
         *(Text(f"The kubeconfig of Cluster {key} is {each.kubeconfig}") for key, each in workloads),
         Text(),
     ]

@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from trimtab.api import alerts
-from trimtab.api.addons.standing import is_addon
+from trimtab.api.addons.names import CLUSTER_RESOURCE_SET, RELEASE_PROXY
+from trimtab.api.addons.standing import is_addon, obstacle_in
 from trimtab.api.meta import (
     REQUESTED_AT,
     STALLED,
@@ -20,6 +21,7 @@ from trimtab.api.meta import (
 )
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.sources import GIT_REPOSITORY
+from trimtab.controllers.addons.sets.controller import SetController
 from trimtab.diagnosis.causes import Cause, Diagnosis
 from trimtab.diagnosis.findings import State
 from trimtab.diagnosis.relations import APPLIERS, RESOURCES, is_a, is_applier, shown_revision
@@ -33,7 +35,7 @@ from trimtab.sandbox.up.judging import judge
 from trimtab.sandbox.up.options import Options
 from trimtab.sandbox.up.report import Reporter
 from trimtab.sandbox.up.seeds import Seeds
-from trimtab.sandbox.up.settling import Settling, Step, progress_of
+from trimtab.sandbox.up.settling import ARRIVALS, Settling, Step, progress_of
 from trimtab.sandbox.up.sightings import Sighting, awaits_health, look_at_health
 from trimtab.sandbox.up.tree import rows_of
 from trimtab.sandbox.up.workspace import Workspace
@@ -52,8 +54,6 @@ _SLOW_FAILURES = (
     *("git-fetch-timeout", "git-remote-unreachable", "bucket-timed-out"),
     *("http-timed-out", "http-connection-failed", "http-host-unknown"),
 )
-# What a sibling may have brought since.
-_ARRIVALS = ("kind-unknown", "namespace-not-found")
 
 
 class Session:
@@ -73,6 +73,9 @@ class Session:
         self._reporter = reporter
         self._edited = edited
         self._sources = engine.controllers[GIT_REPOSITORY]
+        sets = engine.controllers[CLUSTER_RESOURCE_SET]
+        assert isinstance(sets, SetController)
+        self._sets = sets
         self._seeds = Seeds(engine.manager.client, workspace)
         self._settling = Settling(time.monotonic())
         self._sightings: dict[Ref, list[Sighting]] = {}
@@ -133,14 +136,16 @@ class Session:
         }
 
     async def _retry(self, ref: Ref, obj: Json) -> None:
-        failure = failure_of(obj)
-        healable = failure and failure.code in _ARRIVALS and not condition_of(obj, STALLED)
-        if healable and is_a(ref, HELM_RELEASE):
-            # Only a request ends the pause of RetryOnFailure.
+        resource = next(each for each in _DELIVERING if is_a(ref, each))
+        failure = obstacle_in(obj) if is_addon(ref) else failure_of(obj)
+        healable = failure and failure.code in ARRIVALS and not condition_of(obj, STALLED)
+        if healable and resource in (HELM_RELEASE, RELEASE_PROXY):
+            # Only a request ends the pause before a failed action is tried again.
             patch = {"metadata": {"annotations": {REQUESTED_AT: datetime.now(UTC).isoformat()}}}
             with suppress(ProblemError):
-                await self._engine.manager.client.patch(HELM_RELEASE, ref.key, patch, "flux")
-        resource = next(each for each in _DELIVERING if is_a(ref, each))
+                await self._engine.manager.client.patch(resource, ref.key, patch, "flux")
+        if resource == CLUSTER_RESOURCE_SET:
+            self._sets.try_again(ref.key)
         self._engine.controllers[resource].queue.add(ref.key)
 
     def _judge(
@@ -160,6 +165,7 @@ class Session:
         return (
             self._edited.is_set()
             or not self._engine.packages.is_idle
+            or not self._sets.is_idle
             or any(
                 not controller.queue.idle if resource in APPLIERS else self._is_fetching(resource)
                 for resource, controller in self._engine.controllers.items()

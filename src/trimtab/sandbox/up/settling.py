@@ -21,6 +21,8 @@ RETRY_AFTER_SECONDS = 0.3
 # How long something slow may hold up the report of a failure that it cannot heal.
 PATIENCE_SECONDS = 10
 
+# What a sibling may have brought since.
+ARRIVALS = ("kind-unknown", "namespace-not-found")
 # What only an edit can mend.
 _FINAL = (
     *("yaml-", "kustomization-", "path-", "reference-", "patch-", "manifest-", "pods-failing"),

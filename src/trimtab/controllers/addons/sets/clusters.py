@@ -66,12 +66,12 @@ class ClusterDeliveries(Reconciler):
         key = offer.key
         if (known := self.offered(key)) is None or known.offer != offer:
             known = self._offered[key.namespace][key.name] = Offered(offer, ledgers)
-            self._wake(key.namespace, *ledgers.by_cluster)
+            self.wake(key.namespace, *ledgers.by_cluster)
         return known
 
     def retract(self, key: Key) -> None:
         if self._offered.get(key.namespace, {}).pop(key.name, None):
-            self._wake(key.namespace)
+            self.wake(key.namespace)
 
     def owns(self, obj: Json) -> bool:
         """It is the sets that are sharded."""
@@ -92,7 +92,7 @@ class ClusterDeliveries(Reconciler):
         if new is None:
             self._removed.add(key)
 
-    def _wake(self, namespace: str, *others: str) -> None:
+    def wake(self, namespace: str, *others: str) -> None:
         known = (*self.store.items, *self.binder.store.items)
         for key in (*known, *(Key(namespace, name) for name in others)):
             if key.namespace == namespace:

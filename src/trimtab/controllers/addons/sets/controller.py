@@ -44,6 +44,15 @@ class SetController(AddonController):
         self.manager.spawn(deliveries.run())
         return deliveries
 
+    @property
+    def is_idle(self) -> bool:
+        """The work on the clusters has a queue of its own."""
+        return self.queue.idle and (not self._contents or self._deliveries.queue.idle)
+
+    def try_again(self, key: Key) -> None:
+        """Ends the pauses of the clusters on which the set has failed."""
+        self._deliveries.wake(key.namespace)
+
     def forget(self, key: Key) -> None:
         if self._contents.pop(key, None) is not None:
             self._deliveries.retract(key)

@@ -14,7 +14,7 @@ from trimtab.sandbox.folder import Folder
 from trimtab.sandbox.simulator import simulate
 
 
-class Fleet:
+class ControlPlanes:
     """An async context manager. `before_controllers` is for the management cluster."""
 
     def __init__(
