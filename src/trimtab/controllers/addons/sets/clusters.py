@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from trimtab.api.addons import names
+from trimtab.api.addons.bindings import bound_sets
 from trimtab.api.addons.clusters import PAUSED_CLUSTER, is_paused
-from trimtab.api.addons.sets import ClusterResourceSetSpec, selected_by
+from trimtab.api.addons.sets import ClusterResourceSetSpec, prunes, selected_by
 from trimtab.api.fields import decode_spec
 from trimtab.api.meta import Json, Key, Ref, is_deleting
 from trimtab.controllers.addons.base import FIELD_MANAGER
@@ -38,11 +39,21 @@ class Offered:
     results: dict[str, Result] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class _Renewed:
+    """Topic: that set's offer has been made again."""
+
+    key: Key
+
+
 class ClusterDeliveries(Reconciler):
     resource = names.CLUSTER
     component = field_manager = FIELD_MANAGER
 
-    def __init__(self, manager: Manager, fleet: Fleet, role: Role) -> None:
+    def __init__(
+        self, manager: Manager, fleet: Fleet, role: Role, is_outdated: Callable[[Offer], bool]
+    ) -> None:
+        self._is_outdated = is_outdated
         self._fleet = fleet
         fleet.store.on_change.append(self._note_removal)
         super().__init__(manager)
@@ -67,6 +78,7 @@ class ClusterDeliveries(Reconciler):
         if (known := self.offered(key)) is None or known.offer != offer:
             known = self._offered[key.namespace][key.name] = Offered(offer, ledgers)
             self.wake(key.namespace, *ledgers.by_cluster)
+        self.manager.index.notify(_Renewed(key))
         return known
 
     def retract(self, key: Key) -> None:
@@ -129,6 +141,10 @@ class ClusterDeliveries(Reconciler):
         self, work: Work, offered: Offered, connect: Callable[[], Awaitable[Target]]
     ) -> Result:
         key, offer, ledgers = work.key, offered.offer, offered.ledgers
+        if self._is_outdated(offer):
+            # ApplyOnce would keep for ever what the same commit has just replaced.
+            work.follow(_Renewed(offer.key))
+            return Result(offer)
         is_wanted = offer.selects(work.obj) and not offer.is_deleted
         upkeeps, name = self._upkeeps[key], offer.key.name
         if not offer.prunes:
@@ -178,11 +194,14 @@ class ClusterDeliveries(Reconciler):
         """Read afresh, since those sets may be another shard's, or changed a moment ago."""
         client, claimed = self.manager.client, list[Ref]()
         kind = self.manager.store(names.CLUSTER_RESOURCE_SET).resource
+        bound = bound_sets(self.binder.store.get(Key.of(cluster)))
         for other in await client.list(kind, asker.namespace):
             if Key.of(other) == asker or is_deleting(other):
                 continue
             spec = decode_spec(other, ClusterResourceSetSpec)
-            for ref in spec.resources if _selects(spec, cluster) else ():
+            # What a set without the annotation has applied stays, selected or not.
+            has_left_objects = Key.of(other).name in bound and not prunes(other)
+            for ref in spec.resources if has_left_objects or _selects(spec, cluster) else ():
                 content = await read_content(client, asker.namespace, ref)
                 if content.problem and not content.is_missing:
                     context = f"ClusterResourceSet '{Key.of(other).name}' may declare the same"

@@ -25,6 +25,7 @@ from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries
 from trimtab.kube.errors import ApiError
 from trimtab.problem import ProblemError
+from trimtab.runtime.controller import triggers
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.work import Work
 
@@ -37,10 +38,11 @@ class SetController(AddonController):
         self._role = role
         self.finalizers = (names.PRUNE, *(names.SET_FINALIZER,) * role.applies)
         self._contents: dict[Key, dict[ResourceRef, Content]] = {}
+        self._read_as: dict[Key, object] = {}
 
     @cached_property
     def _deliveries(self) -> ClusterDeliveries:
-        deliveries = ClusterDeliveries(self.manager, self.fleet, self._role)
+        deliveries = ClusterDeliveries(self.manager, self.fleet, self._role, self._is_outdated)
         self.manager.spawn(deliveries.run())
         return deliveries
 
@@ -54,6 +56,7 @@ class SetController(AddonController):
         self._deliveries.wake(key.namespace)
 
     def forget(self, key: Key) -> None:
+        self._read_as.pop(key, None)
         if self._contents.pop(key, None) is not None:
             self._deliveries.retract(key)
 
@@ -120,6 +123,18 @@ class SetController(AddonController):
             await self.hold(work, [each for each in self.finalizers if each != names.PRUNE])
         return False
 
+    def _is_outdated(self, offer: Offer) -> bool:
+        """The watches have brought a change that this controller has yet to read."""
+        key, obj = offer.key, self.store.get(offer.key)
+        if obj is None or triggers(obj, self.requests) != self._read_as.get(key):
+            return True
+        for ref, content in self._contents.get(key, {}).items():
+            stamps = self.manager.cluster.hold(kind_of(ref), self.manager)
+            stamp = stamps.get(Key(key.namespace, ref.name))
+            if stamp and stamp.version > (content.version or 0):
+                return True
+        return False
+
     def _has_left(self, offered: Offered, clusters: list[Json]) -> bool:
         """Every cluster has seen the deletion, so none is about to write the set down again."""
         present = (Key.of(each).name for each in clusters if not is_deleting(each))
@@ -138,6 +153,7 @@ class SetController(AddonController):
         is_deleted = is_deleting(obj)
         refs = () if is_deleted else dict.fromkeys(spec.resources)
         self._contents[work.key] = {ref: await self._content(work, ref) for ref in refs}
+        self._read_as[work.key] = triggers(obj, self.requests)
         contents = tuple(self._contents[work.key].values())
         selector = None if is_deleted else parse_selector(str(spec.cluster_selector))
         request = annotations_of(obj).get(REQUESTED_AT)
