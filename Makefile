@@ -38,6 +38,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.chart_index
 	$(BIN)/python -m benchmarks.managed
+	$(BIN)/python -m benchmarks.fleet
 	@[ -z "$(HOME_OPS)" ] || $(BIN)/python -m benchmarks.preview "$(HOME_OPS)"
 
 lock:

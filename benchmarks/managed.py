@@ -4,7 +4,6 @@ Exits with 1 if the median misses its target.
 """
 
 import asyncio
-import statistics
 import sys
 import tempfile
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import aiohttp
 
-from benchmarks.stage import cpu_seconds, moment_when, stage
+from benchmarks.stage import cpu_seconds, medians_of, moment_when, stage
 from tests.support.identity import Identity, turn_on
 from tests.support.keycloak import ADMIN, Keycloak
 from trimtab.api.meta import is_ready
@@ -80,10 +79,7 @@ def main():
         # Otherwise whoever came first would pay for Java's warming up.
         asyncio.run(directly(keycloak.ready(), "warm-up", map(str, range(CLIENTS))))
         runs = [asyncio.run(run(keycloak)) for _ in range(RUNS)]
-    medians = {name: statistics.median(each[name] for each in runs) for name in runs[0]}
-    for name, median in medians.items():
-        print(f"{name}: {median:.2f}  ({', '.join(f'{each[name]:.2f}' for each in runs)})")
-    return int(medians["ratio"] > TARGET)
+    return int(medians_of(runs)["ratio"] > TARGET)
 
 
 if __name__ == "__main__":

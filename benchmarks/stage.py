@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import statistics
 import tempfile
 import time
 from contextlib import aclosing, asynccontextmanager
@@ -90,3 +91,11 @@ def cpu_seconds(process):
 def peak_mebibytes(process):
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+
+
+def medians_of(runs):
+    """Prints them too, each with its runs."""
+    medians = {name: statistics.median(each[name] for each in runs) for name in runs[0]}
+    for name, median in medians.items():
+        print(f"{name}: {median:.2f}  ({', '.join(f'{each[name]:.2f}' for each in runs)})")
+    return medians

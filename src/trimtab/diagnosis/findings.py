@@ -11,7 +11,16 @@ from typing import NamedTuple
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.input_providers import INPUT_PROVIDER
 from trimtab.api.kustomizations import is_unit, source_of
-from trimtab.api.meta import READY, RECONCILING, Json, Ref, condition_of, failure_of, is_deleting
+from trimtab.api.meta import (
+    HELD_BACK,
+    READY,
+    RECONCILING,
+    Json,
+    Ref,
+    condition_of,
+    failure_of,
+    is_deleting,
+)
 from trimtab.api.resourcesets import RESOURCE_SET
 from trimtab.diagnosis import releases
 from trimtab.diagnosis.relations import (
@@ -30,7 +39,6 @@ from trimtab.formats.loose import entries, text
 from trimtab.problem import Problem
 
 SUSPENDED = "object-suspended"
-HELD_BACK = "external-held-back"
 AWAITS_DECISION = "rollout-paused"
 NO_FAILURES = (HELD_BACK, AWAITS_DECISION)
 

@@ -6,8 +6,8 @@ from enum import Enum
 from trimtab.api.addons import names
 from trimtab.api.addons.clusters import is_paused
 from trimtab.api.addons.standing import UNREACHABLE, is_wait
-from trimtab.api.meta import Json, Ref
-from trimtab.diagnosis.findings import HELD_BACK, SUSPENDED
+from trimtab.api.meta import HELD_BACK, Json, Ref
+from trimtab.diagnosis.findings import SUSPENDED
 from trimtab.problem import Problem
 
 _OF_A_CLUSTER = (names.CLUSTER_PENDING, UNREACHABLE, "api-unreachable", HELD_BACK)

@@ -8,10 +8,10 @@ from trimtab.api.addons.clusters import kubeconfig_secret
 from trimtab.api.addons.proxies import chart_proxy_of, cluster_of
 from trimtab.api.addons.standing import ADDONS
 from trimtab.api.core import CONFIG_MAP, SECRET
-from trimtab.api.meta import Json, Key, Ref, annotations_of, is_deleting
+from trimtab.api.meta import HELD_BACK, Json, Key, Ref, annotations_of, is_deleting
 from trimtab.diagnosis.addons import examine_fleet, warnings_in
 from trimtab.diagnosis.causes import Cause
-from trimtab.diagnosis.findings import HELD_BACK, Finding, State, failed, waiting
+from trimtab.diagnosis.findings import Finding, State, failed, waiting
 from trimtab.diagnosis.fleet.cells import Column, Standing
 from trimtab.diagnosis.fleet.grid import Fleet, fleet_of
 from trimtab.diagnosis.relations import Objects, is_a, maker_of

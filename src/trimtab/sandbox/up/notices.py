@@ -8,12 +8,11 @@ from trimtab.api.alerts import ALERT, PROVIDER, ProviderSpec
 from trimtab.api.fields import decode_spec
 from trimtab.api.managed.references import PENDING
 from trimtab.api.managed.standing import failure_in
-from trimtab.api.meta import Json, Key, Ref, failure_of, is_suspended
+from trimtab.api.meta import HELD_BACK, Json, Key, Ref, failure_of, is_suspended
 from trimtab.api.receivers import RECEIVER
 from trimtab.controllers.notifications.destination import destination_of, held_back
 from trimtab.controllers.notifications.settings import NotificationSettings
 from trimtab.diagnosis.causes import Cause, Diagnosis
-from trimtab.diagnosis.findings import HELD_BACK
 from trimtab.formats.loose import text
 from trimtab.kube.client import Client
 from trimtab.problem import Problem, ProblemError

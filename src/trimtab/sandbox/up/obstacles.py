@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from trimtab.api.kustomizations import KUSTOMIZATION
 from trimtab.api.managed.references import PENDING
-from trimtab.api.meta import Ref, failure_of
+from trimtab.api.meta import HELD_BACK, Ref, failure_of
 from trimtab.api.receivers import RECEIVER
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import RESOURCE_SET
@@ -16,7 +16,7 @@ from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.api.rollouts.standing import may_mend_alone, planned_wait
 from trimtab.apply.inventory import read_inventory
 from trimtab.diagnosis import rollouts
-from trimtab.diagnosis.findings import HELD_BACK, Obstacle, is_done
+from trimtab.diagnosis.findings import Obstacle, is_done
 from trimtab.diagnosis.managed import is_crossplanes, told_by
 from trimtab.diagnosis.relations import Objects, is_a, is_applier, is_paused, named_sources
 from trimtab.diagnosis.unserved import is_unserved, not_served

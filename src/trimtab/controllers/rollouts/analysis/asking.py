@@ -10,10 +10,10 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
+from trimtab.api.meta import HELD_BACK
 from trimtab.api.rollouts.analysis import Authentication, Header, PrometheusMetric, WebMetric
 from trimtab.controllers.rollouts.analysis.judging import are_numbers
 from trimtab.controllers.rollouts.settings import RolloutSettings
-from trimtab.diagnosis.findings import HELD_BACK
 from trimtab.fetch.http import Access, HttpError, Session
 from trimtab.fetch.proxy import basic_authorization
 from trimtab.fetch.readers import as_ours

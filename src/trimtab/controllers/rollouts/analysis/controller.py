@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from prometheus_client import Metric as Series
 
 from trimtab.api.fields import decode_spec
-from trimtab.api.meta import Json
+from trimtab.api.meta import HELD_BACK, Json
 from trimtab.api.rollouts.analysis import AnalysisRunSpec, Metric
 from trimtab.api.rollouts.metrics import check_run, is_named, resolved
 from trimtab.api.rollouts.names import ANALYSIS_RUN, FINAL_VERDICTS, Verdict
@@ -19,7 +19,6 @@ from trimtab.controllers.rollouts.base import ArgoController
 from trimtab.controllers.rollouts.telling import tell
 from trimtab.controllers.rollouts.trials import TEMPLATES, verdict_in
 from trimtab.controllers.rollouts.visit import Visit
-from trimtab.diagnosis.findings import HELD_BACK
 from trimtab.formats.loose import entries, number, text
 from trimtab.formats.timestamp import from_epoch, to_epoch
 from trimtab.kube.errors import ApiError
