@@ -10,13 +10,13 @@ import click
 
 from trimtab.api.meta import Json
 from trimtab.cli.options import cluster_options, namespace_option, timeout_option
-from trimtab.cli.output import print_problem, problem_json
+from trimtab.cli.output import print_problem
 from trimtab.formats.terminal import safe
 from trimtab.install import findings
 from trimtab.install.survey import kubernetes_version, may_install, survey
 from trimtab.kube.client import Client
 from trimtab.kube.config import load_config
-from trimtab.problem import Problem
+from trimtab.problem import Problem, problem_json
 
 _CRD_OWNERS = {"trimtab": "Trimtab's", "other": "another's", None: "missing"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from trimtab.cli.options import cluster_options
-from trimtab.cli.output import print_problems, problem_json
+from trimtab.cli.output import print_problems
 from trimtab.cli.repository import preview_options
 from trimtab.formats.terminal import safe
 from trimtab.preview.checkout import Checkout, open_checkout
@@ -24,6 +24,7 @@ from trimtab.preview.diff.presentation import (
 )
 from trimtab.preview.diff.report import Effect, Report
 from trimtab.preview.options import Options
+from trimtab.problem import problem_json
 
 _GRAVE = (Effect.DELETED, Effect.UNINSTALLED, Effect.RECREATED, Effect.REFUSED)
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

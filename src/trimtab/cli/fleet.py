@@ -10,13 +10,13 @@ from trimtab.api.meta import Json, Key
 from trimtab.cli.fleet_text import as_text
 from trimtab.cli.objects import NOT_READY
 from trimtab.cli.options import cluster_options, unused_timeout_option
-from trimtab.cli.output import problem_json
 from trimtab.diagnosis.fleet.cells import Cell
 from trimtab.diagnosis.fleet.grid import Fleet, fleet_of
 from trimtab.diagnosis.fleet.reading import read_fleet, unread_in
 from trimtab.diagnosis.scene import EVERYWHERE, Scene
 from trimtab.kube.client import Client
 from trimtab.kube.config import load_config
+from trimtab.problem import problem_json
 
 # Where the output is no terminal.
 _SIZE = (120, 24)

@@ -15,7 +15,7 @@ from trimtab.api.receivers import RECEIVER
 from trimtab.cli.kinds import KINDS_HELP, parse_kinds
 from trimtab.cli.objects import list_objects, require
 from trimtab.cli.options import cluster_options, namespace_option, unused_timeout_option
-from trimtab.cli.output import Table, print_problem, print_warning, problem_json
+from trimtab.cli.output import Table, print_problem, print_warning
 from trimtab.diagnosis.relations import is_paused, named_sources, shown_revision
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import text
@@ -24,7 +24,7 @@ from trimtab.kube.config import load_config
 from trimtab.operate.changes import follow_changes
 from trimtab.operate.kinds import IMAGES
 from trimtab.operate.states import has_condition, readiness
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problem_json
 
 # Between NAME and READY.
 _USUAL_COLUMNS = ("REVISION", "SUSPENDED")

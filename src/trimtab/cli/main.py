@@ -28,6 +28,7 @@ COMMANDS = {
     "run": "Run the controllers.",
     "check": "Check the cluster and the installation.",
     "why": "Show the root cause of what is not Ready, and what to run next.",
+    "ui": "Serve the dashboard.",
     "get": "List sources, Kustomizations, releases and more, with their state.",
     "tree": "Show all that an object has delivered.",
     "events": "Show the events of sources, Kustomizations, releases and more.",

@@ -53,3 +53,12 @@ def timeout_option(command: F) -> F:
 def unused_timeout_option(command: F) -> F:
     """`flux` takes it on every command, so scripts pass it to those that never wait."""
     return click.option("--timeout", type=duration, hidden=True, expose_value=False)(command)
+
+
+def address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, int] | None:
+    if text is None:
+        return None
+    host, colon, port = text.rpartition(":")
+    if not colon or not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter("write HOST:PORT, such as 127.0.0.1:9090")
+    return host.strip("[]"), int(port)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -94,18 +94,6 @@ def _headline(problem: Problem) -> str:
 
 def _frame(text: str) -> str:
     return click.style(text, fg="blue", bold=True)
-
-
-def problem_json(problem: Problem) -> dict[str, Any]:
-    return {
-        "code": problem.code,
-        "severity": problem.severity,
-        "message": problem.message,
-        "fix": problem.fix or None,
-        "object": problem.object or None,
-        "file": problem.file or None,
-        "line": problem.line,
-    }
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

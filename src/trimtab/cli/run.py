@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from trimtab.api.meta import DEFAULT_NAMESPACE
-from trimtab.cli.options import cluster_options, duration, size
+from trimtab.cli.options import address, cluster_options, duration, size
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.managed.settings import ManagedSettings
 from trimtab.controllers.notifications.settings import NotificationSettings
@@ -44,15 +44,6 @@ def _controllers(_: click.Context, __: click.Parameter, text: str) -> frozenset[
         return frozenset(_CONTROLLERS[name.strip()] for name in text.split(","))
     except KeyError as unknown:
         raise click.BadParameter(f"{unknown} is none of: {', '.join(FAMILIES)}") from None
-
-
-def _address(_: click.Context, __: click.Parameter, text: str | None) -> Address | None:
-    if text is None:
-        return None
-    host, colon, port = text.rpartition(":")
-    if not colon or not port.isdecimal() or int(port) > 65535:
-        raise click.BadParameter("write HOST:PORT, such as 127.0.0.1:9090")
-    return host.strip("[]"), int(port)
 
 
 def _advertised(_: click.Context, __: click.Parameter, text: str) -> str:
@@ -109,14 +100,14 @@ def _flag(name: str, help_: str, *, default: bool | None = False) -> click.Optio
     "--listen",
     default="127.0.0.1:9090",
     metavar="HOST:PORT",
-    callback=_address,
+    callback=address,
     help="For artifacts, probes and metrics.",
 )
 @click.option(
-    "--metrics-listen", metavar="HOST:PORT", callback=_address, help="For probes and metrics alone."
+    "--metrics-listen", metavar="HOST:PORT", callback=address, help="For probes and metrics alone."
 )
 @click.option(
-    "--receiver-listen", metavar="HOST:PORT", callback=_address, help="For Receivers' webhooks."
+    "--receiver-listen", metavar="HOST:PORT", callback=address, help="For Receivers' webhooks."
 )
 @click.option(
     "--storage-adv-addr",

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from trimtab.api.meta import Json
-from trimtab.cli.output import print_problems, problem_json
+from trimtab.cli.output import print_problems
 from trimtab.cli.repository import preview_options
 from trimtab.formats.terminal import safe
 from trimtab.preview.checkout import Checkout, open_checkout
@@ -18,7 +18,7 @@ from trimtab.preview.validation.excerpts import Excerpts
 from trimtab.preview.validation.findings import Findings, combined, findings_of
 from trimtab.preview.validation.running import validate as validate_preview
 from trimtab.preview.walk.previewer import Previewer, found_nothing
-from trimtab.problem import Problem, ProblemError, listing
+from trimtab.problem import Problem, ProblemError, listing, problem_json
 
 
 @click.command()

@@ -10,7 +10,6 @@ import click
 from trimtab.api.meta import Json, Ref
 from trimtab.cli.objects import NOT_READY, fail
 from trimtab.cli.options import cluster_options, unused_timeout_option
-from trimtab.cli.output import problem_json
 from trimtab.cli.questions import question_of
 from trimtab.diagnosis.answer import Answer, Explanation, answer
 from trimtab.diagnosis.notices import Notice
@@ -19,7 +18,7 @@ from trimtab.diagnosis.scene import Scene
 from trimtab.formats.terminal import safe
 from trimtab.kube.client import Client
 from trimtab.kube.config import load_config
-from trimtab.problem import Problem, listing
+from trimtab.problem import Problem, listing, problem_json
 
 _NAMES_SHOWN = 8
 _MESSAGE_SHOWN = 1200
@@ -77,7 +76,7 @@ def as_text(found: Answer, flags: str = "") -> str:
         unseen = [("could not read", unread)] * (position == 0)
         details = (*_reach(cause), *unseen, *_advice(cause.problem, cause.commands, flags))
         blocks.append(problem_block(cause.problem, details))
-    for problem, about, command in found.notices:
+    for problem, about, command, _ in found.notices:
         blocks.append(problem_block(problem, (("in", about), *_advice(problem, [command], flags))))
     return "\n\n".join(blocks)
 

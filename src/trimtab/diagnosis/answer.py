@@ -1,14 +1,14 @@
 """The answer to "why?": the causes that bear on what was asked about, each with what to run."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from trimtab.api.addons.names import CLUSTER
 from trimtab.api.dependencies import reachable
 from trimtab.api.meta import Ref
 from trimtab.diagnosis.attendance import UNATTENDED
 from trimtab.diagnosis.causes import Cause, grouped
-from trimtab.diagnosis.findings import SUSPENDED, State
+from trimtab.diagnosis.findings import SUSPENDED, Finding, State
 from trimtab.diagnosis.fleet.grid import fleet_of
 from trimtab.diagnosis.inquiry import Inquiry, inquire, workloads_of
 from trimtab.diagnosis.next_steps import commands_for, out_of_retries, wait_command
@@ -52,6 +52,8 @@ class Answer:
     notices: Sequence[Notice]
     # What the user may not read, in words.
     unread: Sequence[str]
+    # Of all that was looked at, whether or not it bears on the question.
+    findings: Mapping[Ref, Finding] = field(default_factory=dict, repr=False)
 
 
 def answer(question: Question, scene: Scene) -> Answer:
@@ -114,7 +116,7 @@ def answer(question: Question, scene: Scene) -> Answer:
     suspended = [each for each in subjects if findings[each].state is State.SUSPENDED]
     notices = [*notices_for(question, subjects, scene), *addon_notices(fleet, bearing)]
     notices = [each for each in notices if all(each.problem != c.problem for c in causes)]
-    return Answer(subjects, suspended, explanations, notices, scene.unread())
+    return Answer(subjects, suspended, explanations, notices, scene.unread(), findings)
 
 
 def _reach(subjects: Sequence[Ref], edges: Callable[[Ref], Iterable[Ref]]) -> dict[Ref, Ref]:

@@ -27,6 +27,8 @@ class Notice(NamedTuple):
     # The object that it is about, by name, since a hold outlasts its unit.
     about: str
     command: str
+    # What the prune guard holds, if this is about that.
+    held: Ref | None = None
 
 
 def notices_for(question: Question, subjects: Collection[Ref], scene: Scene) -> Iterator[Notice]:
@@ -35,7 +37,7 @@ def notices_for(question: Question, subjects: Collection[Ref], scene: Scene) -> 
         homes = (EVERYWHERE, ref.namespace, *unit.split("/")[1:2])
         is_in_view = not (question.resource or question.name) and question.namespace in homes
         if is_in_view or names & {unit, str(ref)}:
-            yield Notice(awaiting_approval(ref), unit, f"trimtab approve {spelled(ref)}")
+            yield Notice(awaiting_approval(ref), unit, f"trimtab approve {spelled(ref)}", ref)
     for ref in subjects:
         for problem in standing_warnings(scene.objects[ref]) if ref in scene.objects else ():
             # The others are about sloppy input, and would bury the causes of a large cluster.

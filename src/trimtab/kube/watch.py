@@ -13,7 +13,15 @@ from http import HTTPStatus
 from typing import Generic, TypeVar
 
 from trimtab.api.meta import Json, Key, Resource
-from trimtab.kube.client import JSON, METADATA, METADATA_LIST, Client, collection_of
+from trimtab.kube.client import (
+    JSON,
+    METADATA,
+    METADATA_LIST,
+    NO_QUERY,
+    Client,
+    Query,
+    collection_of,
+)
 from trimtab.kube.errors import ApiError
 from trimtab.problem import ProblemError
 
@@ -68,14 +76,15 @@ async def watch(
     *,
     metadata_only: bool = False,
     only: Key = _EVERYTHING,
+    query: Query = NO_QUERY,
     relocate: Relocate | None = None,
 ) -> AsyncGenerator[Listed[T] | Changed[T] | Interrupted]:
     """`keep` reduces each object as it arrives, so that a large list is never held whole.
 
-    `only` narrows the watch to a namespace and a name, either of which may be empty. `relocate`
-    finds the kind at another version, once this one is no longer served.
+    `only` narrows the watch to a namespace and a name, either of which may be empty, and `query`
+    by selectors. `relocate` finds the kind at another version, once this one is no longer served.
     """
-    scope = _Scope(client, resource, only, metadata_only)
+    scope = _Scope(client, resource, only, query, metadata_only)
     version: str | None = None
     pause = FIRST_PAUSE_SECONDS
     while True:
@@ -101,7 +110,7 @@ async def watch(
             if status == HTTPStatus.NOT_FOUND and relocate:
                 with suppress(ProblemError):
                     resource = await relocate(resource) or resource
-                    scope = _Scope(client, resource, only, metadata_only)
+                    scope = _Scope(client, resource, only, query, metadata_only)
             if resource == before and status not in (HTTPStatus.GONE, HTTPStatus.TOO_MANY_REQUESTS):
                 yield Interrupted(error)
         lasted = time.monotonic() - started > MAX_PAUSE_SECONDS
@@ -110,11 +119,14 @@ async def watch(
 
 
 class _Scope:
-    def __init__(self, client: Client, resource: Resource, only: Key, metadata_only: bool) -> None:
+    def __init__(
+        self, client: Client, resource: Resource, only: Key, query: Query, metadata_only: bool
+    ) -> None:
         self._client = client
         self._resource = resource
         self._namespace = only.namespace
         self._query = {"fieldSelector": f"metadata.name={only.name}"} if only.name else {}
+        self._query |= query
         self._metadata_only = metadata_only
 
     async def list(self, keep: Callable[[Json], T]) -> Listed[T]:

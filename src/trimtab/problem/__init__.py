@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 # "unchecked" is no fault: it is what cannot be known without the network or the cluster.
 Severity = Literal["error", "warning", "unchecked"]
@@ -89,6 +89,18 @@ class Problem:
         """Mask secret values that a server or a tool has echoed."""
         secrets = list(secrets)
         return replace(self, message=masked(self.message, secrets), fix=masked(self.fix, secrets))
+
+
+def problem_json(problem: Problem) -> dict[str, Any]:
+    return {
+        "code": problem.code,
+        "severity": problem.severity,
+        "message": problem.message,
+        "fix": problem.fix or None,
+        "object": problem.object or None,
+        "file": problem.file or None,
+        "line": problem.line,
+    }
 
 
 def masked(text: str, secrets: Iterable[str]) -> str:

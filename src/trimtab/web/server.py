@@ -27,10 +27,14 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(listener: socket.socket, routes: Iterable[web.RouteDef]) -> AsyncIterator[None]:
-    app = web.Application()
+async def serving(
+    listener: socket.socket, routes: Iterable[web.RouteDef], app: web.Application | None = None
+) -> AsyncIterator[None]:
+    """With an `app`, a handler ends when its client leaves, since some never end otherwise."""
+    cancels = app is not None
+    app = web.Application() if app is None else app
     app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=cancels)
     with listener:
         await runner.setup()
         try:

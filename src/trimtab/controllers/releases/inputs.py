@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from trimtab.api.core import CONFIG_MAP, SECRET, secret_data
+from trimtab.api.core import CONFIG_MAP, SECRET
 from trimtab.api.meta import (
     PENDING_CODES,
     STALLED,
@@ -145,20 +145,13 @@ class InputReader:
             resource = SECRET if each.kind == "Secret" else CONFIG_MAP
             key, name = Key(work.key.namespace, each.name), each.values_key or values.DEFAULT_KEY
             obj = await work.find_config(resource, key)
-            data = {} if obj is None else _data_of(obj)
+            data = {} if obj is None else values.data_of(obj)
             if name in data:
                 found.append((each, data[name]))
             elif not each.optional:
                 problem = config_missing(resource, key) if obj is None else values.no_key(data)
                 raise ProblemError(problem.within(values.unresolved(each, key.namespace)))
         return found
-
-
-def _data_of(obj: Json) -> dict[str, bytes]:
-    if obj["kind"] == SECRET.kind:
-        return secret_data(obj)
-    data = {name: (text or "").encode() for name, text in (obj.get("data") or {}).items()}
-    return values.wide_texts(obj) | data
 
 
 def _usable_artifact(source: Json, retry: float) -> Artifact:

@@ -73,6 +73,7 @@ def summary_of(rollout: Json) -> Json:
         "steps": list(map(_step, steps)),
         "setWeight": _set_weight(rollout, steps) if is_canary else None,
         "actualWeight": _actual_weight(rollout) if is_canary else None,
+        "fullWeight": _full_weight(rollout) if is_canary else None,
         "replicas": {
             "desired": number(rollout, "spec.replicas", 1),
             "current": number(rollout, "status.replicas"),

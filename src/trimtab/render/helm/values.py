@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from trimtab.api.core import SECRET, secret_data
 from trimtab.api.meta import Json
 from trimtab.api.releases import ValuesReference
 from trimtab.formats import yaml
@@ -59,6 +60,14 @@ def compose(references: Sequence[Source], inline: Json | None, namespace: str) -
             problem = replace(error.problem, message=where + error.problem.message, line=None)
             raise ProblemError(problem.within(unresolved(reference, namespace))) from None
     return merge(values, top)
+
+
+def data_of(holder: Json) -> dict[str, bytes]:
+    """Of a Secret or a ConfigMap, as the API server has it."""
+    if holder["kind"] == SECRET.kind:
+        return secret_data(holder)
+    data = {name: (text or "").encode() for name, text in (holder.get("data") or {}).items()}
+    return wide_texts(holder) | data
 
 
 def wide_texts(config_map: Json) -> dict[str, bytes]:
