@@ -39,6 +39,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.chart_index
 	$(BIN)/python -m benchmarks.managed
 	$(BIN)/python -m benchmarks.fleet
+	$(BIN)/python -m benchmarks.dashboard
 	@[ -z "$(HOME_OPS)" ] || $(BIN)/python -m benchmarks.preview "$(HOME_OPS)"
 
 lock:

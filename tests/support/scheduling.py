@@ -5,7 +5,7 @@ from itertools import takewhile
 from xdist.scheduler import LoadScheduling
 
 # In the order in which they start, before all others.
-SHARING = ("tests/node/", "tests/keycloak/", "tests/fleet/")
+SHARING = ("tests/node/", "tests/keycloak/", "tests/fleet/", "tests/dashboard/")
 
 
 def rank_of(test_id):

@@ -7,7 +7,8 @@ from msgspec import Struct
 from trimtab.api.addons.standing import is_addon
 from trimtab.api.guard import GUARDED
 from trimtab.api.managed.catalog import managed_kind
-from trimtab.api.meta import Json, Ref, Resource, is_deleting
+from trimtab.api.meta import STALLED, Json, Ref, Resource, condition_of, is_deleting
+from trimtab.api.releases import HELM_RELEASE, RESET_AT
 from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.apply import approval
 from trimtab.apply.approval import Held
@@ -56,6 +57,8 @@ def actions_for(obj: Json) -> list[Name]:
         return []
     if is_paused(obj):
         return ["resume"]
+    if is_a(ref, HELM_RELEASE) and condition_of(obj, STALLED):
+        return ["retry", "reconcile", "suspend"]
     return ["suspend"] if is_passive(obj) or is_deleting(obj) else ["reconcile", "suspend"]
 
 
@@ -88,6 +91,9 @@ async def _act(client: Client, resource: Resource, obj: Json, action: Name) -> s
             return await rollouts.promote(client, obj, full=action == "promote-full")
         case "abort":
             return await rollouts.abort(client, obj)
+        case "retry" if resource.kind == HELM_RELEASE.kind:
+            await request_pass(client, resource, key, RESET_AT)
+            return "has all its retries again"
         case "retry":
             return await rollouts.retry(client, obj)
         case "suspend":

@@ -12,7 +12,8 @@ export function choice(name, everything, values, wordOf = (value) => value) {
   const chosen = parameter(name);
   const option = (value, word) => h("option", { value, selected: value === chosen }, word);
   const all = [...new Set([...values, chosen])].filter(Boolean);
-  const attributes = { "aria-label": name, onchange: (event) => choose(name, event.target.value) };
+  if (all.length < 2 && !chosen) return null;
+  const attributes = { "aria-label": name, "data-key": name, onchange: (event) => choose(name, event.target.value) };
   return h("select", attributes, option("", everything), all.map((each) => option(each, wordOf(each))));
 }
 

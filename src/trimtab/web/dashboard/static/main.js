@@ -135,6 +135,7 @@ addEventListener("keydown", (event) => {
 });
 for (const name of ["moved", "popstate"]) addEventListener(name, route);
 document.addEventListener("visibilitychange", route);
+addEventListener("resize", () => live.data && draw());
 setInterval(() => live.data && draw(), CLOCK_MS);
 
 if (parameter("token")) {

@@ -53,7 +53,8 @@ export function linksTo({ items, count }, limit = items.length) {
   return h("ul", { class: "links" }, shown, more > 0 && h("li", { class: "faint" }, `and ${more} more`));
 }
 
-export const sentence = (clause) => clause.charAt(0).toUpperCase() + clause.slice(1);
+// One that starts with the name of a field or a file keeps its spelling.
+export const sentence = (clause) => clause.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
 
 export const counted = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

@@ -30,12 +30,13 @@ async def managed(look: Look) -> Json:
 
     def described(ref: Ref) -> Json:
         obj = study.scene.everything[ref]
+        package = text(obj, "spec.package")
         return row(ref, study) | {
             "group": ref.group,
             "synced": text(condition_of(obj, SYNCED), "status"),
             "ready": text(condition_of(obj, READY), "status"),
             "externalName": external_name(obj),
-            "config": text(obj, "spec.providerConfigRef.name") or text(obj, "spec.package"),
+            "config": text(obj, "spec.providerConfigRef.name") or package.rpartition("/")[2],
         }
 
     refs = filter(is_crossplanes, study.answer.subjects)

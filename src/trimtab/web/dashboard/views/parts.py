@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from trimtab.api.meta import READY, Json, Ref, condition_of
+from trimtab.api.meta import READY, STALLED, Json, Ref, condition_of
 from trimtab.diagnosis.answer import Answer, Explanation
 from trimtab.diagnosis.findings import Finding, State
 from trimtab.diagnosis.notices import Notice
@@ -27,16 +27,26 @@ def links(refs: Iterable[Ref]) -> Json:
     return {"items": list(map(link, refs[:MAX_LINKS])), "count": len(refs)}
 
 
-def state_of(finding: Finding | None) -> str:
-    return finding.state.name.lower() if finding else "unknown"
+def state_of(ref: Ref, study: Study) -> str:
+    finding, obj = study.answer.findings.get(ref), study.scene.objects.get(ref)
+    if finding is None:
+        return "unknown"
+    # Its cause lies elsewhere, but it has given up waiting.
+    has_stalled = finding.state is State.WAITING and obj and condition_of(obj, STALLED)
+    return "failed" if has_stalled else finding.state.name.lower()
+
+
+def detail_of(finding: Finding | None) -> str:
+    if finding is None or finding.state is State.READY:
+        return ""
+    return "waits " * (finding.state is State.WAITING) + finding.detail[:_MAX_DETAIL]
 
 
 def row(ref: Ref, study: Study) -> Json:
     obj, finding = study.scene.everything[ref], study.answer.findings.get(ref)
-    is_ready = finding is not None and finding.state is State.READY
     return link(ref) | {
-        "state": state_of(finding),
-        "detail": "" if is_ready or not finding else finding.detail[:_MAX_DETAIL],
+        "state": state_of(ref, study),
+        "detail": detail_of(finding),
         "revision": short_revision(shown_revision(obj)),
         "since": text(condition_of(obj, READY), "lastTransitionTime"),
     }

@@ -8,6 +8,9 @@ import { addressWith, pageOf, parameter } from "../place.js";
 const [WIDTH, HEIGHT] = [196, 50];
 const [COLUMN, ROW, MARGIN] = [WIDTH + 48, HEIGHT + 14, 18];
 const NAME_LENGTH = 20;
+const PADDING = 52;
+// Below this the names cannot be read, so it scrolls instead.
+const SMALLEST_SCALE = 0.72;
 
 const left = (box) => MARGIN + box.column * COLUMN;
 const top = (box) => MARGIN + box.row * ROW;
@@ -38,10 +41,11 @@ function legend() {
 
 function drawing(boxes, lines) {
   const byKey = new Map(boxes.map((box) => [box.key, box]));
-  const size = {
-    width: Math.max(...boxes.map(left)) + WIDTH + MARGIN,
-    height: Math.max(...boxes.map(top)) + HEIGHT + MARGIN,
-  };
+  const width = Math.max(...boxes.map(left)) + WIDTH + MARGIN;
+  const height = Math.max(...boxes.map(top)) + HEIGHT + MARGIN;
+  const room = document.getElementById("main").clientWidth - PADDING;
+  const scale = Math.max(Math.min(room / width, 1), SMALLEST_SCALE);
+  const size = { width: width * scale, height: height * scale, viewBox: `0 0 ${width} ${height}` };
   const head = (id) =>
     svg(
       "marker",
@@ -63,11 +67,11 @@ function drawing(boxes, lines) {
   );
 }
 
-// Past other columns it runs between two rows, where there is no box.
+// Past other columns it runs below the row that it starts in, where there is no box.
 function curve({ delivers, blocks }, start, end) {
   const points = [[left(start) + WIDTH, top(start) + HEIGHT / 2]];
   if (end.column - start.column !== 1) {
-    const between = top(end) - (ROW - HEIGHT) / 2;
+    const between = top(start) + HEIGHT + (ROW - HEIGHT) / 2;
     points.push([left(start) + COLUMN, between], [left(end) - COLUMN + WIDTH, between]);
   }
   points.push([left(end) - 1, top(end) + HEIGHT / 2]);

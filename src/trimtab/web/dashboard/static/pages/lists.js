@@ -14,9 +14,9 @@ export function rollouts({ rows, unread: hidden }) {
     Name: COLUMNS.Name,
     Namespace: COLUMNS.Namespace,
     Strategy: ({ rollout }) => rollout.strategy,
-    Step: ({ rollout }) => rollout.step != null && `${rollout.step} of ${rollout.steps.length}`,
+    "Steps done": ({ rollout }) => rollout.step != null && `${rollout.step} of ${rollout.steps.length}`,
     Traffic: ({ rollout }) => rollout.phase !== "Healthy" && split(rollout),
-    Pods: ({ rollout: { replicas } }) => `${replicas.available} of ${replicas.desired}`,
+    Available: ({ rollout: { replicas } }) => `${replicas.available} of ${replicas.desired}`,
     Detail: ({ rollout }) => detail(rollout.message ?? ""),
   };
   return page("Rollouts", hidden, rows.length ? filtered(columns, rows) : empty("There are no Rollouts."));

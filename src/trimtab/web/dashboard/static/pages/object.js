@@ -84,7 +84,7 @@ function history(rows) {
   const columns = {
     Result: (row) => badge(stateOf(row.result), row.result),
     Revision: (row) => h("code", null, row.what),
-    Message: (row) => [row.took && `took ${row.took}`, row.times > 1 && `, ${row.times} times`],
+    ...(rows.some((row) => row.took) && { Took: (row) => row.took, Times: (row) => `${row.times}` }),
     When: (row) => ago(row.at),
   };
   return table(columns, rows);
