@@ -1,8 +1,9 @@
-"""An installed Trimtab runs its example, with no checkout around.
+"""An installed Trimtab runs its example and serves its dashboard, with no checkout around.
 
 Only Trimtab itself is installed. Its dependencies are borrowed, so no registry is needed.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -12,9 +13,10 @@ import venv
 import pytest
 
 from tests.support.components import ROOT
-from tests.support.up import commit_all
+from tests.support.up import commit_all, fetch
 
 PACKAGED = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "src", "examples")
+STATIC = ROOT / "src/trimtab/web/dashboard/static"
 
 
 def run(*command, **options):
@@ -32,6 +34,26 @@ def as_wheel(project):
 def as_git_url(project):
     commit_all(project)
     return f"git+{project.as_uri()}"
+
+
+def assert_serves_the_dashboard(trimtab, folder):
+    """With a sign-in, it dials no cluster until someone signs in."""
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": "https://cluster.invalid"}}],
+        "users": [{"name": "u", "user": {}}],
+    }
+    (folder / "kubeconfig").write_text(json.dumps(config))
+    command = [trimtab, "ui", "--sign-in", "--listen=127.0.0.1:0", "--kubeconfig=kubeconfig"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as process:
+        try:
+            address = process.stdout.readline().strip()
+            assert fetch(address) == (STATIC / "index.html").read_bytes()
+            for file in set(STATIC.rglob("*.*")) - {STATIC / "index.html"}:
+                assert fetch(f"{address}static/{file.relative_to(STATIC)}") == file.read_bytes()
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
@@ -57,3 +79,5 @@ def test_an_installed_trimtab_has_its_example_and_runs_it(tmp_path, package):
         output = run(home / "bin/trimtab", "up", "--example", "--once", cwd=tmp_path)
         assert "Ready: 4 Kustomizations, 2 HelmReleases, 1 ResourceSet" in output
         assert "placeholder" not in output
+        assert "dashboard" not in output
+        assert_serves_the_dashboard(home / "bin/trimtab", tmp_path)

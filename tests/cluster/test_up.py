@@ -1,9 +1,12 @@
 """`trimtab up`, from outside. Each start costs seconds, so each test holds several cases."""
 
 import base64
+import json
 import shutil
 import signal
+import socket
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -16,6 +19,7 @@ from tests.support.up import (
     chart,
     commit_all,
     config_map,
+    fetch,
     flux_source,
     generator,
     git,
@@ -65,6 +69,13 @@ def snapshot(root):
     return {path: path.stat().st_mtime_ns for path in root.rglob("*")}
 
 
+def dashboard_port_taken():
+    try:
+        return socket.create_server(("127.0.0.1", 3100))
+    except OSError:
+        return nullcontext()
+
+
 def test_a_bootstrapped_repository_follows_edits_until_ctrl_c(tmp_path):
     own = source("flux-system", URL, secretRef={"name": "absent"})
     sync = "clusters/a/flux-system/gotk-sync.yaml"
@@ -78,9 +89,12 @@ def test_a_bootstrapped_repository_follows_edits_until_ctrl_c(tmp_path):
     )
     commit_all(repo)
     before = snapshot(repo)
-    with Up(tmp_path, "--offline", cwd=repo / "apps") as up:
+    with dashboard_port_taken(), Up(tmp_path, "--offline", cwd=repo / "apps") as up:
         seen, api = up.says("Ready: 2 Kustomizations"), up.api()
         assert "Pods are simulated" in up.output
+        address, token = up.dashboard()
+        shown = json.loads(fetch(f"{address}/api/views/overview", token))
+        assert {each["name"] for each in shown["rows"]} == {"flux-system", "apps"}
         assert api.get("GitRepository", "flux-system", "flux-system")["spec"]["url"] == URL
         assert snapshot(repo) == before
 

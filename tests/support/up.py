@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
@@ -100,6 +101,13 @@ def commit_all(root):
     git(root, "commit", "--quiet", "--message=Add everything")
 
 
+def fetch(url, token=""):
+    """From a dashboard."""
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        return response.read()
+
+
 class Up:
     """It has a TMPDIR of its own, which also marks each process that it starts."""
 
@@ -142,6 +150,11 @@ class Up:
     def api(self):
         self.says("/kubeconfig\n")
         return Api(re.search(r"^export KUBECONFIG=(.*)$", self.output, re.MULTILINE)[1])
+
+    def dashboard(self):
+        """Its address, and the token."""
+        self.says("?token=")
+        return re.search(r"^The dashboard is at (.*)/\?token=(.*)$", self.output, re.M).groups()
 
     def processes(self):
         """The components, which all work in the temporary folder."""

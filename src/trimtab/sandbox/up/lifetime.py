@@ -6,7 +6,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ from trimtab.sandbox.enrolment import add_cluster_crd
 from trimtab.sandbox.planes import ControlPlanes
 from trimtab.sandbox.simulator import simulate
 from trimtab.sandbox.up import report
+from trimtab.sandbox.up.dashboard import serving_dashboard
 from trimtab.sandbox.up.display import Display
 from trimtab.sandbox.up.edits import follow_edits
 from trimtab.sandbox.up.example import with_example
@@ -133,9 +134,10 @@ async def _deliver(
         async with (
             ControlPlanes(folder, options.workloads, before_controllers=_furnish) as planes,
             Client(planes.management.config) as client,
+            nullcontext() if options.once else serving_dashboard(planes.management.config) as url,
             asyncio.TaskGroup() as cluster,
         ):
-            display.say(*report.sandbox_lines(planes))
+            display.say(*report.sandbox_lines(planes, url))
             display.status("Delivering" if options.once else "Following edits until Ctrl-C")
             engine = Engine(client, settings)
             chores = (engine.run(), simulate(client), planes.management.watch_over())

@@ -206,12 +206,13 @@ def introduction(workspace: Workspace) -> str:
     return f"Delivering {entry} from {workspace.repository.root}"
 
 
-def sandbox_lines(planes: ControlPlanes) -> list[Text]:
+def sandbox_lines(planes: ControlPlanes, dashboard: str | None) -> list[Text]:
     workloads = planes.workloads.items()
     return [
         Text("Pods are simulated: they turn Ready, but no container runs. While this lasts:"),
         Text(f"export KUBECONFIG={shlex.quote(str(planes.management.kubeconfig))}", "bold"),
         *(Text(f"The kubeconfig of Cluster {key} is {each.kubeconfig}") for key, each in workloads),
+        *([Text(f"The dashboard is at {dashboard}")] if dashboard else []),
         Text(),
     ]
 
