@@ -86,6 +86,7 @@ def test_the_flags_describe_the_whole_installation(cluster, tmp_path):
     assert "install-forbidden" in command(nobody, "install", status=2).stderr
     assert codes(checked(cluster, "--pre")) == []
     flags = ["--image-pull-secret=login", "--multitenant", "--ha", "--shards=a"]
+    flags += ["--dashboard", "--dashboard-actions", "--dashboard-allowed-host=a.test"]
 
     first = command(cluster, "install", "--image", IMAGE, *flags)
 
@@ -96,6 +97,8 @@ def test_the_flags_describe_the_whole_installation(cluster, tmp_path):
     report = checked(cluster)
     assert (report["ok"], report["bootstrapped"], report["flags"]) == (True, False, flags)
     assert [each["readyReplicas"] for each in report["deployments"]] == [2, 2]
+    assert report["dashboard"]["ready"]
+    assert f"kubectl -n {HOME} port-forward service/trimtab-dashboard 3100" in first.stdout
     assert f"pass -n {HOME}" in checked(cluster, namespace="flux-system")["problems"][0]["fix"]
 
     cluster.apply(yaml.safe_load(MONITOR_CRD))
@@ -120,6 +123,7 @@ def test_the_flags_describe_the_whole_installation(cluster, tmp_path):
     assert "lockdown-turned-off" in plain.stderr
     assert {f"{monitor} deleted", *(f"Change: {f} is dropped" for f in flags)} <= changes(plain)
     assert (names(cluster, "Deployment"), names(cluster, BUDGET)) == ({"trimtab"}, set())
+    assert sum(each.endswith("/trimtab-dashboard deleted") for each in changes(plain)) == 4
     spec = pod_spec(cluster)
     assert spec.keys().isdisjoint({"imagePullSecrets", "affinity"})
     assert spec["containers"][0]["image"] == IMAGE
@@ -150,7 +154,7 @@ def test_from_kubectl_to_install_to_git_and_uninstall_leaves_the_workloads(
 
     space = Space(cluster, git_server)
     argument = "--override-manager=${UNSET}"
-    upgrade = export(f"--run-arg={argument}")
+    upgrade = export(f"--run-arg={argument}", "--dashboard")
     crd = next(each for each in upgrade if each["kind"] == CRD)
     crd["spec"]["versions"][0]["additionalPrinterColumns"].pop()
     web = space.deployment("web")
@@ -197,7 +201,7 @@ def uninstall_in_two_goes(cluster, space):
     planned = command(cluster, "uninstall", "--dry-run", "--yes")
     assert f"Deployment/{HOME}/trimtab would be deleted" in planned.stdout
     assert planned.stdout in declined.stdout
-    assert names(cluster, "Deployment") == {"trimtab", "web"}
+    assert names(cluster, "Deployment") == {"trimtab", "trimtab-dashboard", "web"}
 
     cut_short = command(cluster, "uninstall", "--yes", "--timeout=1ns", status=1)
 
@@ -207,6 +211,7 @@ def uninstall_in_two_goes(cluster, space):
     removed = command(cluster, "uninstall", "--silent", "--delete-crds")
 
     assert not cluster.list("Pod", HOME, labelSelector="app=trimtab")
+    assert (names(cluster, "Deployment"), names(cluster, "Service")) == ({"web"}, set())
     assert names(cluster, "ServiceAccount") - {"default"} == {"mine"}
     assert not names(cluster, "coordination.k8s.io/v1/Lease")
     assert not [name for name in names(cluster, "ClusterRoleBinding") if "trimtab" in name]

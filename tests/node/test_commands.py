@@ -3,13 +3,12 @@
 import hashlib
 import hmac
 import json
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 
 from tests.support.cluster import TRIMTAB
 from tests.support.components import peer
+from tests.support.node.following import following
 from tests.support.node.space import patiently
 
 RECEIVER = "notification.toolkit.fluxcd.io/v1/Receiver"
@@ -24,17 +23,6 @@ def test_check_passes(node, installation, cli):
     installation.replicas()
     done = node.run(*cli, "check")
     assert installation.image in done.stdout + done.stderr
-
-
-@contextmanager
-def following(node, command, file):
-    with file.open("w") as output:
-        process = node.spawn(*command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
 
 
 def test_logs_shows_one_object_and_follows_it(node, space, cli, tmp_path):

@@ -84,7 +84,7 @@ def _lines(report: Json) -> Iterator[str]:
         return
     owners = Counter(_CRD_OWNERS[each["owner"]] for each in report["crds"])
     yield "CRDs: " + ", ".join(f"{count} {owner}" for owner, count in owners.items())
-    for deployment in report["deployments"]:
+    for deployment in filter(None, (*report["deployments"], report["dashboard"])):
         yield from _deployment(deployment)
     if report["flags"] is not None:
         yield f"Flags: {shlex.join(report['flags']) or 'none'}"

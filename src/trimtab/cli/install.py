@@ -18,8 +18,9 @@ from trimtab.formats import yaml
 from trimtab.formats.terminal import safe
 from trimtab.install import cluster
 from trimtab.install.crds import Result, install_crds
+from trimtab.install.dashboard import dashboard_in, directions, find_dashboard
 from trimtab.install.installation import find_deployments, find_keeper
-from trimtab.install.manifests import deployments_of, manifests
+from trimtab.install.manifests import components, deployments_of, manifests
 from trimtab.install.notices import refuse_unasked
 from trimtab.install.options import InstallOptions, released_image
 from trimtab.install.preflight import refuse_a_conflict, refuse_unfit_cluster
@@ -90,6 +91,8 @@ def _export(options: InstallOptions, crds_only: bool) -> None:
     if options.ha and options.service_monitor:
         note = "The ServiceMonitor needs Prometheus Operator; --no-service-monitor leaves it out."
         click.echo(note, err=True)
+    if options.dashboard:
+        click.echo("\n".join(directions(options.namespace)), err=True)
     click.echo(_EXPORT_HEADER + yaml.dump_all(manifests(options)), nl=False)
 
 
@@ -108,11 +111,13 @@ async def _install_crds(client: Client) -> None:
 async def _install(client: Client, options: InstallOptions, timeout: float) -> int:
     options, warnings = await cluster.fitted(client, options)
     live = await find_deployments(client, options.namespace)
-    refuse_unasked(warnings, live, options)
+    dashboard = await find_dashboard(client, options.namespace)
+    refuse_unasked(warnings, live, options, dashboard)
     for warning in warnings:
         print_problem(warning)
     if live:
-        for difference in differences(options_in(live), options_in(deployments_of(options))):
+        wanted = options_in(deployments_of(options), dashboard_in(components(options)))
+        for difference in differences(options_in(live, dashboard), wanted):
             click.echo(safe(f"Change: {difference}"))
     with waiting(f"Installing Trimtab in {options.namespace}") as tell:
         for change in await cluster.install(client, options, tell):
@@ -126,6 +131,8 @@ async def _install(client: Client, options: InstallOptions, timeout: float) -> i
             print_problem(error.problem)
             return 1
     click.echo(f"Trimtab is Ready in {options.namespace}, with the image {options.image}")
+    if options.dashboard:
+        click.echo("\n".join(directions(options.namespace)))
     if are_simulated(await client.list(POD, options.namespace, SELECTOR)):
         click.echo("Pods are simulated here, so nothing reconciles until you start `trimtab run`")
     if running := await find_running(client, Outlook(options.namespace)):

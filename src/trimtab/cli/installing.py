@@ -75,6 +75,19 @@ def install_options(command: Callable[..., Any]) -> Callable[..., Any]:
             metavar="--FLAG[=VALUE]",
             help="A further flag of `trimtab run`. Repeatable.",
         ),
+        click.option(
+            "--dashboard", is_flag=True, help="Serve the dashboard, read-only, with a sign-in."
+        ),
+        click.option(
+            "--dashboard-actions", is_flag=True, help="Let its viewers act, with their own rights."
+        ),
+        click.option(
+            "--dashboard-allowed-host",
+            "dashboard_hosts",
+            multiple=True,
+            metavar="NAME",
+            help="A name under which a proxy serves it. Repeatable.",
+        ),
     )
     return functools.reduce(lambda inner, flag: flag(inner), reversed(flags), with_options)
 
@@ -96,6 +109,18 @@ def _check(options: InstallOptions) -> None:
         raise click.BadParameter("give the name of a Secret", param_hint="--image-pull-secret")
     if options.run_args:
         _check_run_args(options)
+    _check_dashboard(options)
+
+
+def _check_dashboard(options: InstallOptions) -> None:
+    if (options.dashboard_actions or options.dashboard_hosts) and not options.dashboard:
+        raise click.UsageError("--dashboard-actions and --dashboard-allowed-host need --dashboard")
+    if not all(map(is_subdomain, options.dashboard_hosts)):
+        rule = "write a host name in lower case, without a scheme or a port"
+        raise click.BadParameter(rule, param_hint="--dashboard-allowed-host")
+    if options.dashboard and "dashboard" in options.shards:
+        cause = "a shard named dashboard would have the name of the dashboard's Deployment"
+        raise click.BadParameter(cause, param_hint="--shards")
 
 
 def _check_run_args(options: InstallOptions) -> None:

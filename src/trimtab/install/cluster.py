@@ -10,6 +10,7 @@ from trimtab.api.meta import Json, Key, Ref, Resource
 from trimtab.apply import fields
 from trimtab.apply.changes import MAX_RACES, Action, Change
 from trimtab.install.crds import Result, install_crds
+from trimtab.install.dashboard import is_dashboards
 from trimtab.install.installation import (
     RESOURCES,
     SERVICE_MONITOR,
@@ -62,7 +63,7 @@ async def foreign(client: Client, objects: Iterable[Json]) -> set[Ref]:
         ref = Ref.of(obj)
         is_crd = ref.kind == CRD.kind
         live = await get_if_served(client, CRD if is_crd else RESOURCES[ref.kind], ref.key)
-        if live and not (is_our_crd if is_crd else is_ours)(live):
+        if live and not (is_our_crd(live) if is_crd else is_ours(live) or is_dashboards(live)):
             found.add(ref)
     return found
 

@@ -52,6 +52,9 @@ def problems_of(survey: Survey) -> Iterator[Problem]:
     for deployment in wanted:
         if obstacle := obstacle_of(deployment, survey.pods):
             yield obstacle.problem
+    if survey.dashboard and (obstacle := obstacle_of(survey.dashboard, survey.pods)):
+        # Nothing is delivered any less for it.
+        yield obstacle.problem.as_warning()
     for deployment in survey.leaderless():
         yield Problem(
             "leader-missing",
@@ -109,13 +112,14 @@ def as_json(survey: Survey) -> Json:
         "namespace": survey.namespace,
         "bootstrapped": survey.is_bootstrapped,
         "managedBy": str(survey.keeper) if survey.keeper else None,
-        "flags": flags_for(options_in(survey.ours)) if survey.ours else None,
+        "flags": flags_for(options_in(survey.ours, survey.dashboard)) if survey.ours else None,
         "simulated": survey.is_simulated,
         "crds": [_crd(name, crd) for name, crd in survey.crds.items()],
         "deployments": [
             *(_deployment(survey, each, "trimtab") for each in survey.ours),
             *(_deployment(survey, each, "flux") for each in survey.fluxes),
         ],
+        "dashboard": survey.dashboard and _deployment(survey, survey.dashboard, "trimtab"),
         "leaders": list(map(_leader, survey.leaders)),
         "upstream": [
             {"component": component, "evidence": evidence}

@@ -10,6 +10,7 @@ from trimtab.api.meta import Json, Key, Ref, Resource, annotations_of, labels_of
 from trimtab.api.upstream import flags_of
 from trimtab.apply.owner import OWNER_KINDS, labelled_owner
 from trimtab.formats.loose import number
+from trimtab.install import dashboard
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.runtime.upstream import wants_our_objects
@@ -51,13 +52,14 @@ async def find_components(client: Client, namespace: str) -> list[Json]:
     return [
         obj
         for resource in _COMPONENTS
-        for obj in await list_if_served(client, resource, namespace, SELECTOR)
+        for selector in (SELECTOR, dashboard.SELECTOR)
+        for obj in await list_if_served(client, resource, namespace, selector)
         if is_component(obj, namespace)
     ]
 
 
 async def find_deployments(client: Client, namespace: str = "") -> list[Json]:
-    """The main one comes before its shards."""
+    """The controllers'. The main one comes before its shards."""
     found = await client.list(DEPLOYMENT, namespace, SELECTOR)
     return [each for each in found if is_component(each, Key.of(each).namespace)]
 
@@ -84,6 +86,8 @@ def is_component(live: Json, namespace: str) -> bool:
     if not ref.namespace:
         names = {f"{NAME}-{role}-{namespace}" for role in ("reconciler", "view", "edit")}
         return is_ours(live) and ref.name in names
+    if dashboard.is_dashboards(live):
+        return True
     is_shard = ref.name.startswith(f"{NAME}-") and labels_of(live).get("app") == ref.name
     return is_ours(live) and (is_shard or ref.name in {NAME, *SHARED_NAMES})
 

@@ -13,13 +13,14 @@ from trimtab.api.installed import NAME, NEVER_PRUNE, common_labels, version
 from trimtab.api.meta import Json
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats import yaml
+from trimtab.install.dashboard import is_dashboards
 from trimtab.install.options import InstallOptions, default_image
 
 CHART = files("trimtab.install") / "helm"
 
 _HELPERS = "_helpers.tpl"
 # In the order of applying: a pod starts with its rights and its network policy in place.
-_TEMPLATES = ("accounts.yaml", "roles.yaml", "network.yaml", "deployments.yaml")
+_TEMPLATES = ("accounts.yaml", "roles.yaml", "network.yaml", "deployments.yaml", "dashboard.yaml")
 
 
 def manifests(options: InstallOptions) -> list[Json]:
@@ -65,8 +66,8 @@ def components(options: InstallOptions) -> list[Json]:
 
 
 def deployments_of(options: InstallOptions) -> list[Json]:
-    """The main one comes before its shards."""
-    return [each for each in components(options) if each["kind"] == DEPLOYMENT.kind]
+    """The controllers'. The main one comes before its shards."""
+    return [e for e in components(options) if e["kind"] == DEPLOYMENT.kind and not is_dashboards(e)]
 
 
 def values_of(options: InstallOptions) -> dict[str, Any]:
@@ -79,6 +80,11 @@ def values_of(options: InstallOptions) -> dict[str, Any]:
         "pruneGuard": options.prune_guard,
         "shards": list(options.shards),
         "runArgs": list(options.run_args),
+        "dashboard": {
+            "enabled": options.dashboard,
+            "actions": options.dashboard_actions,
+            "allowedHosts": list(options.dashboard_hosts),
+        },
     }
 
 

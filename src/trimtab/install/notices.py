@@ -20,19 +20,22 @@ _PROTECTIONS = {
 
 
 def refuse_unasked(
-    warnings: Iterable[Problem], live: Sequence[Json], options: InstallOptions
+    warnings: Iterable[Problem],
+    live: Sequence[Json],
+    options: InstallOptions,
+    dashboard: Json | None = None,
 ) -> None:
     """Raises if the `losses` among them end a protection whose flag was merely left out."""
     lost = (_PROTECTIONS[each.code] for each in warnings if each.code in _PROTECTIONS)
     unasked = {name: title for name, title in lost if name not in options.turned_off}
     if unasked:
         consent = " ".join(f"--no-{name.replace('_', '-')}" for name in unasked)
+        flags = shlex.join(flags_for(options_in(live, dashboard)))
         raise ProblemError(
             Problem(
                 "protection-left-out",
                 f"these flags would turn off {' and '.join(unasked.values())}",
-                f"repeat the installation's flags ({shlex.join(flags_for(options_in(live)))}),"
-                f" or pass {consent} if you mean it",
+                f"repeat the installation's flags ({flags}), or pass {consent} if you mean it",
             )
         )
 

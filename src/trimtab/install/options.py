@@ -28,6 +28,9 @@ class InstallOptions:
     prune_guard: bool = False
     shards: tuple[str, ...] = ()
     run_args: tuple[str, ...] = ()
+    dashboard: bool = False
+    dashboard_actions: bool = False
+    dashboard_hosts: tuple[str, ...] = ()
     # Of `multitenant` and `prune_guard`, those that are off on purpose, and not just left out.
     turned_off: frozenset[str] = frozenset()
 

@@ -10,6 +10,7 @@ from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
 from trimtab.apply.health import HealthRules, State, explain_pod, pod_selector
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries, text
+from trimtab.install import dashboard
 from trimtab.install.options import InstallOptions
 from trimtab.kube.changes import changes_in
 from trimtab.kube.client import Client
@@ -70,8 +71,8 @@ def obstacle_of(deployment: Json, pods: Iterable[Json]) -> Obstacle | None:
             )
         elif any(sign in why for sign in ("keeps crashing", "exited with code")):
             failed, fix = True, f"see `{kubectl} logs --previous {name}`"
-    problem = Problem("controller-not-ready", f"{subject} is not ready: {cause}", fix, subject)
-    return Obstacle(problem, failed)
+    code = "dashboard-not-ready" if dashboard.is_dashboards(deployment) else "controller-not-ready"
+    return Obstacle(Problem(code, f"{subject} is not ready: {cause}", fix, subject), failed)
 
 
 async def await_ready(
@@ -93,8 +94,12 @@ async def await_ready(
 
 async def _obstacles(client: Client, options: InstallOptions) -> Sequence[Obstacle]:
     pods = await client.list(POD, options.namespace, SELECTOR)
+    names = [NAME, *(f"{NAME}-{shard}" for shard in options.shards)]
+    if options.dashboard:
+        pods += await client.list(POD, options.namespace, dashboard.SELECTOR)
+        names.append(dashboard.NAME)
     found = []
-    for name in (NAME, *(f"{NAME}-{shard}" for shard in options.shards)):
+    for name in names:
         key = Key(options.namespace, name)
         if (deployment := await client.get(DEPLOYMENT, key)) is None:
             cause, fix = f"{DEPLOYMENT.ref(key)} does not exist", "run `trimtab install`"

@@ -18,10 +18,10 @@ _FROM_TEMPLATE = (
 _LOGIN = re.compile(r"(?<=://)[^/]*(?=@)")
 
 
-def options_in(deployments: Sequence[Json]) -> InstallOptions:
+def options_in(deployments: Sequence[Json], dashboard: Json | None = None) -> InstallOptions:
     """The main one comes first. They do not tell whether there is a ServiceMonitor."""
     main, *shards = deployments
-    arguments = [str(each) for each in manager_of(main).get("args") or ()]
+    arguments, of_dashboard = _arguments_of(main), _arguments_of(dashboard or {})
     pull_secrets = entries(main, "spec.template.spec.imagePullSecrets")
     return InstallOptions(
         Key.of(main).namespace,
@@ -36,7 +36,16 @@ def options_in(deployments: Sequence[Json]) -> InstallOptions:
             for each in arguments
             if each not in _FROM_TEMPLATE and each.partition("=")[0] not in FIXED_RUN_FLAGS
         ),
+        dashboard=dashboard is not None,
+        dashboard_actions="--allow-actions" in of_dashboard,
+        dashboard_hosts=tuple(
+            each.partition("=")[2] for each in of_dashboard if each.startswith("--allow-host=")
+        ),
     )
+
+
+def _arguments_of(deployment: Json) -> list[str]:
+    return [str(each) for each in manager_of(deployment).get("args") or ()]
 
 
 def flags_for(options: InstallOptions) -> list[str]:
@@ -48,6 +57,9 @@ def flags_for(options: InstallOptions) -> list[str]:
         "--prune-guard": options.prune_guard,
         f"--shards={','.join(options.shards)}": options.shards,
         **{f"--run-arg={_LOGIN.sub(MASK, each)}": True for each in options.run_args},
+        "--dashboard": options.dashboard,
+        "--dashboard-actions": options.dashboard_actions,
+        **{f"--dashboard-allowed-host={each}": True for each in options.dashboard_hosts},
     }
     return [flag for flag, is_given in flags.items() if is_given]
 

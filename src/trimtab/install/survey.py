@@ -9,6 +9,7 @@ from trimtab.api.meta import Json, Key
 from trimtab.api.served import SERVED_KINDS
 from trimtab.api.upstream import component_of, flags_of, is_upstreams
 from trimtab.formats.loose import number
+from trimtab.install.dashboard import find_dashboard
 from trimtab.install.installation import Keeper, find_deployments, find_keeper, rivals_of
 from trimtab.install.rollout import are_simulated, pods_of
 from trimtab.kube.changes import changes_in
@@ -37,6 +38,7 @@ class Survey:
     elsewhere: list[str]
     # Those of them whose installation wants the same objects as this one.
     rivals: list[str] = field(default_factory=list)
+    dashboard: Json | None = None
 
     @property
     def is_bootstrapped(self) -> bool:
@@ -106,4 +108,5 @@ async def _read(client: Client, namespace: str) -> Survey:
         await find_keeper(client, first) if first else None,
         sorted({Key.of(each).namespace for each in installed} - {namespace}),
         rivals_of(ours, installed),
+        await find_dashboard(client, namespace),
     )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -11,11 +12,13 @@ from trimtab.api.meta import Ref
 from trimtab.api.served import SERVED_KINDS
 from trimtab.cli.main import main
 from trimtab.cli.run import run
+from trimtab.cli.ui import ui
+from trimtab.diagnosis.attendance import is_controller
 from trimtab.formats.labels import parse_selector
 from trimtab.install import options
 from trimtab.install.chart import chart_version
 from trimtab.install.installation import is_component
-from trimtab.install.manifests import CHART, components, values_of
+from trimtab.install.manifests import CHART, components, deployments_of, values_of
 from trimtab.install.options import InstallOptions
 
 EVERYTHING = InstallOptions(
@@ -33,6 +36,11 @@ OPTIONS = [
     (["--prune-guard"], {"pruneGuard": True}),
     (["--shards", "no,1", "--ha"], {"shards": ["1", "no"], "ha": True}),
     (["--run-arg", AWKWARD], {"runArgs": [AWKWARD]}),
+    (["--dashboard"], {"dashboard": {"enabled": True}}),
+    (
+        ["--dashboard-actions", "--dashboard", "--dashboard-allowed-host=a.test"],
+        {"dashboard": {"enabled": True, "actions": True, "allowedHosts": ["a.test"]}},
+    ),
 ]
 
 
@@ -161,6 +169,27 @@ def test_only_the_own_namespace_reaches_the_artifacts():
     assert sources == {9090: [{"podSelector": {}}], 8080: None, 9292: None}
 
 
+@pytest.mark.parametrize("hosts", [(), ("a.test",)])
+def test_the_dashboard_is_no_controller_and_has_no_rights(hosts):
+    wanted = replace(EVERYTHING, dashboard=True, dashboard_hosts=hosts)
+    *controllers, dashboard = of_kind("Deployment", wanted)
+    labels = dashboard["spec"]["template"]["metadata"]["labels"]
+
+    assert controllers == deployments_of(wanted) == deployments_of(EVERYTHING)
+    assert not is_controller(dashboard)
+    assert "flux" not in (*labels.values(), *dashboard["metadata"]["labels"].values())
+    services = of_kind("Service", wanted)
+    leading = [each for each in services if each["spec"]["selector"].items() <= labels.items()]
+    assert [each["metadata"]["name"] for each in leading] == ["trimtab-dashboard"]
+    assert "dashboard" not in str(of_kind("ClusterRoleBinding", wanted))
+    controllers_policy, own = (each["spec"] for each in of_kind("NetworkPolicy", wanted))
+    (excepted,) = controllers_policy["ingress"][0]["from"][0]["podSelector"]["matchExpressions"]
+    assert (excepted["operator"], excepted["values"]) == ("NotIn", [labels[excepted["key"]]])
+    assert ("ingress" in own) == bool(hosts)
+    parsed = ui.make_context("ui", arguments(dashboard)[1:]).params
+    assert (parsed["sign_in"], parsed["read_only"], parsed["allow_host"]) == (True, None, hosts)
+
+
 def test_an_installation_knows_all_its_objects_and_shares_none_with_another():
     one, other = components(EVERYTHING), components(InstallOptions("other"))
 
@@ -181,6 +210,9 @@ def test_an_installation_knows_all_its_objects_and_shares_none_with_another():
         (["--run-arg=--listen=127.0.0.1:1"], "cannot be changed"),
         (["--shards=a", "--run-arg=--watch-label-selector=x"], "cannot be changed"),
         (["--crds-only", "--multitenant"], "installs no controller"),
+        (["--dashboard-actions"], "need --dashboard"),
+        (["--dashboard", "--dashboard-allowed-host=https://a.test"], "host name"),
+        (["--dashboard", "--shards=dashboard"], "--shards"),
     ],
 )
 def test_a_mistake_in_a_flag_is_wrong_usage(flags, complaint):

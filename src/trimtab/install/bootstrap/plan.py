@@ -18,6 +18,7 @@ from trimtab.install.bootstrap.files import Draft
 from trimtab.install.bootstrap.guard import Sync
 from trimtab.install.bootstrap.options import BootstrapOptions
 from trimtab.install.bootstrap.rendering import Build, build
+from trimtab.install.dashboard import dashboard_in, is_dashboards
 from trimtab.install.installation import find_deployments, get_if_served
 from trimtab.install.manifests import manifests
 from trimtab.install.notices import losses, refuse_unasked
@@ -83,7 +84,8 @@ async def make_plan(
     client: Client, options: BootstrapOptions, origin: Origin, live: Live, tip: Tip
 ) -> Plan:
     draft, folder = Draft(tip.contents), options.folder
-    committed = _deployments(files.committed(draft, folder))
+    in_git = list(files.committed(draft, folder))
+    committed = _deployments(in_git)
     # The running one may come from a patch, and must not find its way into the file.
     image = options.install.image or released_image() or (committed and image_of(committed[0]))
     install, warnings = await cluster.fitted(client, replace(options.install, image=image or ""))
@@ -117,7 +119,7 @@ async def make_plan(
     # Only the patched Deployments tell what goes off.
     unpatched = set(losses(live.deployments, _deployments(objects)))
     warnings = [*(each for each in warnings if each not in unpatched), *losses(before, wanted)]
-    refuse_unasked(warnings, before, install)
+    refuse_unasked(warnings, before, install, dashboard_in(in_git))
     ours = {Ref.of(obj) for obj in (*objects, *filter(None, built.sync))} - left_out
     return Plan(
         options,
@@ -136,10 +138,10 @@ def _refuse(problem: Problem | None) -> None:
 
 
 def _deployments(objects: Iterable[Json]) -> list[Json]:
-    """Ours, with the main one first."""
+    """Our controllers', with the main one first."""
     ours = (
         obj
         for obj in objects
         if obj["kind"] == DEPLOYMENT.kind and Key.of(obj).name.partition("-")[0] == NAME
     )
-    return sorted(ours, key=Key.of)
+    return sorted((each for each in ours if not is_dashboards(each)), key=Key.of)

@@ -12,6 +12,7 @@ from trimtab.api.installed import version
 from trimtab.api.meta import DEFAULT_NAMESPACE, Key
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.formats.loose import text
+from trimtab.install import dashboard
 from trimtab.install.bootstrap import applying, files, waiting
 from trimtab.install.bootstrap.access import (
     ClusterLogin,
@@ -74,6 +75,9 @@ class Bootstrap:
                 client, self._options.key, self._options.timeout, tell
             )
         say(f"Trimtab is Ready in {self._options.key.namespace}, and {applied} is applied")
+        if self._options.install.dashboard:
+            for line in dashboard.directions(self._options.key.namespace):
+                say(line)
         if live.flux:
             say(f"Flux still does the work here ({', '.join(live.flux)}). Next: `trimtab takeover`")
 

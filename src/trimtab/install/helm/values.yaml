@@ -13,6 +13,14 @@ shards: []
 # Further flags of `trimtab run`, such as --log-level=debug.
 runArgs: []
 
+dashboard:
+  # Serve it, for `kubectl port-forward`. Each viewer signs in with a Kubernetes token.
+  enabled: false
+  # Let viewers act, each with their own rights.
+  actions: false
+  # The names under which a proxy serves it. With one, other pods may reach its port.
+  allowedHosts: []
+
 # These two are off unless set. Once one is on, an upgrade that leaves it out fails.
 
 # Keep tenants apart: no references across namespaces, no remote bases, and an object that names no

@@ -17,6 +17,51 @@ labels:
   {{- include "trimtab.labels" (first .) | nindent 2 }}
 {{- end }}
 
+{{/* `helm upgrade --reuse-values` may bring values that lack the key. */}}
+{{- define "trimtab.hasDashboard" }}
+  {{- if .Values.dashboard }}{{ if .Values.dashboard.enabled }}yes{{ end }}{{ end }}
+{{- end }}
+
+{{/* Not the usual labels, by which Services, commands and users' patches find controllers. */}}
+{{- define "trimtab.dashboardMetadata" -}}
+name: trimtab-dashboard
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  app.kubernetes.io/name: trimtab-dashboard
+  app.kubernetes.io/part-of: trimtab
+  app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "trimtab.image" }}
+  {{- .Values.image | default .Chart.Annotations.image | quote }}
+{{- end }}
+
+{{- define "trimtab.placement" -}}
+{{- /* A Service's variables would start with TRIMTAB_, like our settings. */ -}}
+enableServiceLinks: false
+nodeSelector:
+  kubernetes.io/os: linux
+{{- with .Values.imagePullSecret }}
+imagePullSecrets:
+  - name: {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "trimtab.podSecurity" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "trimtab.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
 {{/* Takes the root and what `lookup` found. Says "yes" if that is nothing, or this release's. */}}
 {{- define "trimtab.mayWrite" }}
   {{- $release := (first .).Release }}

@@ -28,14 +28,7 @@ spec:
         prometheus.io/port: "8080"
     spec:
       serviceAccountName: trimtab
-      {{- /* The Service's variables would start with TRIMTAB_, like our settings. */}}
-      enableServiceLinks: false
-      nodeSelector:
-        kubernetes.io/os: linux
-      {{- with $.Values.imagePullSecret }}
-      imagePullSecrets:
-        - name: {{ quote . }}
-      {{- end }}
+      {{- include "trimtab.placement" $ | nindent 6 }}
       {{- if $.Values.ha }}
       {{- /* Both are wishes, so that a single node takes two replicas. */}}
       topologySpreadConstraints:
@@ -51,14 +44,10 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector: {{ $selector }}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65534
-        runAsGroup: 65534
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "trimtab.podSecurity" $ | nindent 6 }}
       containers:
         - name: manager
-          image: {{ $.Values.image | default $.Chart.Annotations.image | quote }}
+          image: {{ include "trimtab.image" $ }}
           args:
             - run
             - --leader-elect
@@ -106,10 +95,7 @@ spec:
           resources:
             requests: {cpu: 100m, memory: 192Mi}
             limits: {memory: 1Gi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- include "trimtab.containerSecurity" $ | nindent 10 }}
           volumeMounts:
             - {name: cache, mountPath: /cache}
             - {name: tmp, mountPath: /tmp}

@@ -1,5 +1,9 @@
 {{/* What `trimtab install` refuses too. This makes no object. */}}
 
+{{- if and (include "trimtab.hasDashboard" .) (has "dashboard" .Values.shards) }}
+  {{- fail "a shard named dashboard would have the name of the dashboard's Deployment" }}
+{{- end }}
+
 {{- $live := lookup "apps/v1" "Deployment" .Release.Namespace "trimtab" }}
 {{- range $container := dig "spec" "template" "spec" "containers" list $live }}
   {{- range $value, $flag := dict "multitenant" "--multitenant" "pruneGuard" "--prune-guard" }}

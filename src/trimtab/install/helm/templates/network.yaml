@@ -10,7 +10,13 @@ spec:
   ingress:
     {{- /* Artifacts and events, which nothing else protects. */}}
     - from:
+        {{- if include "trimtab.hasDashboard" . }}
+        - podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: NotIn, values: [trimtab-dashboard]}
+        {{- else }}
         - podSelector: {}
+        {{- end }}
       ports:
         - {protocol: TCP, port: 9090}
     - ports:
