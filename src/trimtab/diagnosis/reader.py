@@ -32,10 +32,17 @@ class Reader:
         self._held: dict[Ref, str] | None = None
         # The kinds that have answered a list, even an empty one.
         self.served: set[str] = set()
+        # Whether any list was refused, even that of an optional kind.
+        self.was_refused = False
+        self._scene = Scene({})
 
     def scene(self) -> Scene:
+        """The same one until more is read, so that its indexes are made once."""
         shelves = frozenset(self._listed), frozenset(self._refused)
-        return Scene(dict(self._everything), *shelves, self._held, frozenset(self._sought))
+        scene = Scene(dict(self._everything), *shelves, self._held, frozenset(self._sought))
+        if scene != self._scene:
+            self._scene = scene
+        return self._scene
 
     async def read_holds(self) -> None:
         try:
@@ -102,6 +109,7 @@ class Reader:
             items = await self._items(resource, namespace, fields)
         except ApiError as error:
             _forgive(error)
+            self.was_refused = True
             self._refused |= set() if is_optional else {shelf}
             return False
         self._everything |= {Ref.of(each): each for each in items}

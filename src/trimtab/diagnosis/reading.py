@@ -15,7 +15,7 @@ from trimtab.api.core import CLAIM, DEPLOYMENT, EVENT, NAMESPACE, POD, REPLICA_S
 from trimtab.api.dependencies import reachable
 from trimtab.api.leases import LEASE
 from trimtab.api.managed.packages import PROVIDER as PACKAGE
-from trimtab.api.meta import Key, Ref, is_deleting
+from trimtab.api.meta import Key, Ref, Resource, is_deleting
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.diagnosis.attendance import is_controller
@@ -47,18 +47,19 @@ async def read_scene(client: Client, question: Question) -> Scene:
     kinds = [
         each for each in dict.fromkeys((*_ALWAYS, question.resource)) if each and each.namespaced
     ]
-    namespaces, asked = {question.namespace or question.home}, set[str]()
     lists = (reader.read(each, EVERYWHERE) for each in (*_ALWAYS, LEASE))
     await asyncio.gather(*lists, reader.read_holds())
     managed = await reader.read_managed()
     kinds += (each for each in managed if each.namespaced)
-    if question.resource and question.resource not in (*_ALWAYS, *managed, *_OF_FLEET):
+    is_of_fleet = question.resource in _OF_FLEET
+    is_usual = question.resource in (None, *_ALWAYS, *managed, *_OF_FLEET)
+    if question.resource and not is_usual:
         await reader.read(question.resource, question.namespace)
-    while fresh := namespaces - asked:
-        asked |= fresh
-        await asyncio.gather(*(reader.read(kind, each) for kind in kinds for each in fresh))
-        namespaces |= {ref.namespace for ref in _referred_to(reader.scene()) if ref.namespace}
-    await read_addons(reader, asked, is_asked=question.resource in _OF_FLEET)
+    elif not reader.was_refused:
+        await read_addons(reader, (), is_asked=is_of_fleet)
+    if reader.was_refused or not is_usual:
+        reached = await _read_outwards(reader, kinds, question.namespace or question.home)
+        await read_addons(reader, reached, is_asked=is_of_fleet)
 
     if refusal := _refusal(question, reader.scene(), reader.served):
         raise ProblemError(refusal)
@@ -76,6 +77,16 @@ async def read_scene(client: Client, question: Question) -> Scene:
         reader.read_in(EVENT, unbound, f"type=Normal,involvedObject.kind={CLAIM.kind}"),
     )
     return reader.scene()
+
+
+async def _read_outwards(reader: Reader, kinds: list[Resource], start: str) -> set[str]:
+    """In one namespace, and then in each that is referred to. Returns them all."""
+    namespaces, asked = {start}, set[str]()
+    while fresh := namespaces - asked:
+        asked |= fresh
+        await asyncio.gather(*(reader.read(kind, each) for kind in kinds for each in fresh))
+        namespaces |= {ref.namespace for ref in _referred_to(reader.scene()) if ref.namespace}
+    return asked
 
 
 def _refusal(question: Question, scene: Scene, served: set[str]) -> Problem | None:

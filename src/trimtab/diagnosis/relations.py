@@ -41,7 +41,11 @@ _HASH = re.compile(r"sha\d+:([0-9a-f]{7})[0-9a-f]*")
 
 
 def is_a(ref: Ref, *resources: Resource) -> bool:
-    return any(ref[:2] == (each.group, each.kind) for each in resources)
+    # A survey asks this forty times for each object, and a generator would triple the cost.
+    for each in resources:  # noqa: SIM110
+        if ref.kind == each.kind and ref.group == each.group:
+            return True
+    return False
 
 
 def is_applier(ref: Ref) -> bool:
@@ -88,11 +92,11 @@ def shown_revision(obj: Json) -> str:
 
 def named_sources(obj: Json) -> list[Ref]:
     """Those in its spec. For a release with `spec.chart`, that is its HelmChart's source."""
-    namespace = text(obj, "metadata.namespace")
-    written = entries(obj, "spec.sources")
+    namespace, spec = text(obj, "metadata.namespace"), obj.get("spec")
+    written = entries(spec, "sources")
     if obj["kind"] != EXTERNAL_ARTIFACT.kind:
-        paths = ("spec.sourceRef", "spec.chartRef", "spec.chart.spec.sourceRef")
-        written += (field(obj, path) for path in paths)
+        paths = ("sourceRef", "chartRef", "chart.spec.sourceRef")
+        written += [each for path in paths if (each := field(spec, path))]
     return [
         Ref(SOURCE_GROUP, text(each, "kind"), text(each, "namespace") or namespace, name)
         for each in written
