@@ -23,6 +23,8 @@ ANSWER_SECONDS = 5
 # A cluster that is away is asked often, so that it catches up soon after it returns.
 MAX_PAUSE_WHEN_AWAY = 10
 MAX_PAUSE_SECONDS = 120
+# In a restore, a binding or a HelmReleaseProxy may arrive this long before its Cluster.
+ORPHAN_SECONDS = 600
 
 _WATCH = "the watch of Clusters"
 
@@ -82,6 +84,11 @@ class Fleet:
     async def is_gone(self, cluster: Key) -> bool:
         """Asks the server, since the watch may be behind."""
         return await self._manager.client.get(self.store.resource, cluster) is None
+
+    async def is_current(self, cluster: Json) -> bool:
+        """Whether it stands so on the server. A watch that is behind must delete nothing."""
+        live = await self._manager.client.get(self.store.resource, Key.of(cluster))
+        return standing(live) == standing(cluster)
 
     async def connect(self, asker: Reconciler, work: Work, cluster: Json) -> Target:
         """Once it has answered. The connection is kept for `work.ref`, until `release`."""

@@ -2,7 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from trimtab.api.addons.names import SET_SECRET_TYPE
 from trimtab.api.core import SECRET, secret_data
@@ -64,11 +67,21 @@ def objects_of(holder: Json) -> list[Json]:
 def objects_in(value: bytes | str, key: str) -> list[Json]:
     """Documents of YAML, a JSON object or a JSON array."""
     objects = [
-        _checked(obj, key, document.line)
-        for document in yaml.documents(value, file=key)
-        for obj in _members(document.value)
+        _checked(obj, key, line)
+        for document, line in _documents(value, key)
+        for obj in _members(document)
     ]
     return sorted(objects, key=_rank)
+
+
+def _documents(value: bytes | str, key: str) -> list[tuple[Any, int]]:
+    try:
+        return [(each.value, each.line) for each in yaml.documents(value, file=key)]
+    except ProblemError:
+        # Not all JSON is YAML: a leading tab is not, nor an escaped surrogate pair.
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return [(msgspec.json.decode(value), 1)]
+        raise
 
 
 def _members(document: Any) -> Iterator[Any]:

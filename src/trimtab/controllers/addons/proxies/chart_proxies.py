@@ -1,5 +1,6 @@
 """One pass over a HelmChartProxy: one HelmReleaseProxy for each Cluster that it selects."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -11,16 +12,19 @@ from trimtab.api.meta import Json, Key, annotations_of, controller_of, is_deleti
 from trimtab.apply.changes import settle
 from trimtab.controllers.addons.base import AddonController, finalizers_of
 from trimtab.controllers.addons.charts import Charts
-from trimtab.controllers.addons.fleet import Fleet
+from trimtab.controllers.addons.fleet import ORPHAN_SECONDS, Fleet
 from trimtab.controllers.addons.proxies import conditions, specs
 from trimtab.controllers.addons.proxies.index import OfChartProxy, ReleaseProxies
 from trimtab.controllers.addons.proxies.values import Values
+from trimtab.formats.timestamp import age
 from trimtab.kube.errors import ApiError
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.addons.values import ValuesRenderer
+from trimtab.runtime.controller import triggers
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.work import Work
 
+_MAX_LABEL = 63
 _LEAVE_RELEASE = {"metadata": {"annotations": {names.UNINSTALL: "false"}}}
 
 
@@ -85,7 +89,9 @@ class ChartProxyController(AddonController):
         await self.conclude(work)
         self.rest(work.key, len(clusters))
         failures = (each for _, each in this.obstacles.values() if each.code not in names.PENDING)
-        return self.retry_after(work.key, next(failures, None))
+        if (pause := self.retry_after(work.key, next(failures, None))) is not None:
+            work.wake_at(time.monotonic() + pause)
+        return work.look_again_in
 
     def _by_cluster(self, work: Work) -> dict[str, list[Json]]:
         found = defaultdict[str, list[Json]](list)
@@ -142,23 +148,38 @@ class ChartProxyController(AddonController):
             access = await self._charts.access(work, spec)
             access = await self._charts.with_authority(access, work, spec)
             await self._charts.load(await self._charts.find(work, spec, access))
-            await self._delete(proxy)
+            await self._uninstall(this, cluster, proxy)
             this.obstacles[name] = conditions.REINSTALLING
         else:
             await self._amend(proxy, specs.update_of(proxy, work.obj, values))
 
     async def _withdraw(self, this: _Round, cluster: Json | None, proxy: Json) -> None:
+        if is_deleting(proxy):
+            return
         if cluster is None:
-            # Should it appear after all, as in a restore, its release must still be there.
-            if not is_deleting(proxy) and await self.fleet.is_gone(cluster_of(proxy)):
+            if (left := _time_for_cluster(proxy)) > 0:
+                this.work.wake_at(time.monotonic() + left)
+            # Should it appear after all, its release must still be there.
+            elif await self.fleet.is_gone(cluster_of(proxy)):
                 await self._delete(proxy, leave_release=True)
         elif not (this.spec.installs_once or is_paused(cluster) or is_deleting(cluster)):
+            await self._uninstall(this, cluster, proxy)
+
+    async def _uninstall(self, this: _Round, cluster: Json, proxy: Json) -> None:
+        """Unless a watch is behind. It then brings another pass."""
+        live = await self.manager.client.get(self.store.resource, this.work.key)
+        is_current = live and triggers(live, self.requests) == triggers(
+            this.work.obj, self.requests
+        )
+        if is_current and await self.fleet.is_current(cluster):
             await self._delete(proxy)
 
     async def _finalize(self, work: Work) -> float | None:
         obj, uid = work.obj, work.obj["metadata"]["uid"]
         # Those that the watch has yet to bring would be orphans, whose releases stay.
         selector = f"{names.PROXY_LABEL}={work.key.name}"
+        # The server refuses to look for a label that none can have.
+        selector = selector if len(work.key.name) <= _MAX_LABEL else names.PROXY_LABEL
         listed = await self.manager.client.list(names.RELEASE_PROXY, work.key.namespace, selector)
         ours = [each for each in listed if controller_of(each).get("uid") == uid]
         is_leaving = "orphan" in finalizers_of(obj) or names.DELETE_FOR_MOVE in annotations_of(obj)
@@ -188,3 +209,9 @@ class ChartProxyController(AddonController):
             await self._amend(proxy, _LEAVE_RELEASE)
         uid = proxy["metadata"]["uid"]
         await self.manager.client.delete(names.RELEASE_PROXY, Key.of(proxy), uid=uid)
+
+
+def _time_for_cluster(proxy: Json) -> float:
+    """One from a backup has lost its status, and may be all that knows its release's name."""
+    is_restored = was_installed(proxy) and not (proxy.get("status") or {}).get("revision")
+    return ORPHAN_SECONDS - age(proxy["metadata"]["creationTimestamp"]) if is_restored else 0

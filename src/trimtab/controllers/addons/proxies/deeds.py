@@ -21,6 +21,7 @@ _FIXES = {
     "namespace-not-found": "create that namespace; options.install.createNamespace makes only"
     " spec.namespace",
     "kind-unknown": "deliver its CRD too: this is tried again until the kind is there",
+    "chart-values-rejected": "set what the chart asks for, in spec.valuesTemplate",
     "release-contested": "pause the Cluster before you work on the release with helm",
 }
 

@@ -1,5 +1,7 @@
 """One pass over a HelmReleaseProxy: attend to the action under way, else reach the cluster."""
 
+from collections.abc import Iterator
+
 from trimtab.api.addons import names
 from trimtab.api.addons.clusters import is_paused
 from trimtab.api.addons.proxies import (
@@ -11,7 +13,7 @@ from trimtab.api.addons.proxies import (
 )
 from trimtab.api.fields import decode_spec
 from trimtab.api.meta import REQUESTED_AT, Json, Key, annotations_of, controller_of, is_deleting
-from trimtab.controllers.addons.base import AddonController
+from trimtab.controllers.addons.base import AddonController, finalizers_of
 from trimtab.controllers.addons.charts import Charts
 from trimtab.controllers.addons.fleet import Fleet
 from trimtab.controllers.addons.proxies import conditions, deeds
@@ -98,6 +100,7 @@ class ReleaseProxyController(AddonController):
         if not is_deleting(work.obj):
             conditions.note_faults(work, faults_in(spec))
             self._require_sole_owner(this)
+            self._require_handover(this)
         if left := this.unit.pause_left(work.obj):
             return left
         with this.about(names.CLUSTER_AVAILABLE, "GetKubeconfigFailed"):
@@ -148,6 +151,8 @@ class ReleaseProxyController(AddonController):
             return "an annotation says so"
         if not spec.release_name:
             return "none was installed"
+        if not self._may_reach(work.obj):
+            return "its Cluster is in another namespace, and such references are turned off"
         if heirs := self._sharing_release(this):
             return f"HelmReleaseProxy '{Key.of(heirs[0])}' has it too"
         if await self._is_collected(work.obj):
@@ -177,16 +182,35 @@ class ReleaseProxyController(AddonController):
             fix = "remove one of the two, or give it another spec.releaseName"
             raise ProblemError(Problem("two-owners", cause, fix))
 
-    def _sharing_release(self, this: Visit) -> list[Json]:
+    def _require_handover(self, this: Visit) -> None:
+        """An uninstall under way would take along what this one installs."""
+        for other in self._sharing_release(this, leaving=True):
+            if names.RELEASE_PROXY_FINALIZER in finalizers_of(other):
+                key = Key.of(other)
+                this.work.follow(Stored(self.resource.ref(key)))
+                # It stops once it sees that there is an heir.
+                self.queue.add(key)
+                what = f"HelmReleaseProxy '{key}' has yet to let go of the release"
+                raise ProblemError(conditions.pending(what))
+
+    def _may_reach(self, proxy: Json) -> bool:
+        is_near = cluster_of(proxy).namespace == Key.of(proxy).namespace
+        return is_near or not self._means.charts.settings.no_cross_namespace_refs
+
+    def _on_same_cluster(self, this: Visit) -> Iterator[Json]:
+        """A stranger's word does not count, or a tenant could keep another's release alive."""
+        return filter(self._may_reach, self._proxies.among(OnCluster(cluster_of(this.work.obj))))
+
+    def _sharing_release(self, this: Visit, *, leaving: bool = False) -> list[Json]:
         name = this.spec.release_name
         return [
             each
-            for each in self._proxies.among(OnCluster(cluster_of(this.work.obj)))
+            for each in self._on_same_cluster(this)
             if name
             and each["spec"].get("releaseName") == name
             and _namespace_of(each) == this.spec.release_namespace
             and Key.of(each) != this.work.key
-            and not is_deleting(each)
+            and is_deleting(each) == leaving
         ]
 
     def _neighbours(self, this: Visit) -> list[Json]:
@@ -194,7 +218,7 @@ class ReleaseProxyController(AddonController):
         ours = chart_proxy_of(this.work.obj)
         return [
             each
-            for each in self._proxies.among(OnCluster(cluster_of(this.work.obj)))
+            for each in self._on_same_cluster(this)
             if _namespace_of(each) == this.spec.release_namespace
             and (ours is None or chart_proxy_of(each) != ours)
         ]

@@ -63,6 +63,8 @@ class Values:
             resource = resource or await self._manager.cluster.discovery.find_any(*ref[:2])
             if resource is None:
                 raise ProblemError(_missing(root, ref))
+            if not (resource.namespaced and resource.group):
+                raise ProblemError(_refused(root, ref))
             work.follow(ref)
             self._watched.add(resource)
             await self._manager.cluster.hold(resource, self).tried.wait()
@@ -97,6 +99,13 @@ def _checked(values: str) -> str | Problem:
 
 def _placed(problem: Problem) -> Problem:
     return problem.at("spec.valuesTemplate", problem.line)
+
+
+def _refused(root: str, ref: Ref) -> Problem:
+    """It would be read with our rights, and shown in the values."""
+    cause = f"spec.valuesTemplate reads .{root}, and a {ref.kind} cannot stand for that"
+    fix = "have the Cluster refer to a provider's object in its own namespace"
+    return Problem("cluster-reference-refused", cause, fix)
 
 
 def _missing(root: str, ref: Ref) -> Problem:

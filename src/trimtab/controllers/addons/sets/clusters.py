@@ -13,7 +13,7 @@ from trimtab.api.addons.sets import ClusterResourceSetSpec, prunes, selected_by
 from trimtab.api.fields import decode_spec
 from trimtab.api.meta import Json, Key, Ref, is_deleting
 from trimtab.controllers.addons.base import FIELD_MANAGER
-from trimtab.controllers.addons.fleet import Fleet, longest_pause, standing
+from trimtab.controllers.addons.fleet import ORPHAN_SECONDS, Fleet, longest_pause, standing
 from trimtab.controllers.addons.sets.binder import Binder
 from trimtab.controllers.addons.sets.contents import read_content
 from trimtab.controllers.addons.sets.delivery import Delivery
@@ -21,14 +21,15 @@ from trimtab.controllers.addons.sets.ledger import Ledgers
 from trimtab.controllers.addons.sets.offers import Delivered, Offer, Result, Role
 from trimtab.controllers.addons.sets.upkeep import Upkeep
 from trimtab.formats.timestamp import age
-from trimtab.problem import ProblemError
+from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.reconciler import Reconciler
 from trimtab.runtime.targets import Target
 from trimtab.runtime.work import Work
 
-# In a restore, a binding may arrive before its Cluster.
-ORPHAN_SECONDS = 600
+_JUST_CHANGED = Problem(
+    names.ADDON_PENDING, "the set or the Cluster has just changed", "wait for the next try"
+)
 
 
 @dataclass(slots=True)
@@ -100,8 +101,9 @@ class ClusterDeliveries(Reconciler):
     def _count(self, obj: Json, seconds: float, *, again: bool) -> None:
         """A Cluster is not ours to report on."""
 
-    def _note_removal(self, key: Key, _: Json | None, new: Json | None) -> None:
-        if new is None:
+    def _note_removal(self, key: Key, old: Json | None, new: Json | None) -> None:
+        # A watch that was down tells of a deletion and a creation as one change.
+        if new is None or (old and old["metadata"]["uid"] != new["metadata"]["uid"]):
             self._removed.add(key)
 
     def wake(self, namespace: str, *others: str) -> None:
@@ -117,7 +119,7 @@ class ClusterDeliveries(Reconciler):
             pause = await self._part_with(key, cluster)
             if cluster is None or is_deleting(cluster):
                 return pause
-        work = self._work_on(cluster)
+        work, started = self._work_on(cluster), time.monotonic()
         sets = dict(sorted(self._offered.get(key.namespace, {}).items()))
         connect = _Connection(partial(self._fleet.connect, self, work, cluster))
         results = [await self._take(work, each, connect) for each in sets.values()]
@@ -130,7 +132,7 @@ class ClusterDeliveries(Reconciler):
         if not (upkeeps or failures):
             self.forget(key)
         for upkeep in upkeeps.values():
-            work.wake_at(upkeep.next_look())
+            work.wake_at(upkeep.next_look(started))
         if failures:
             work.wake_at(time.monotonic() + self._back_off(key, min(map(longest_pause, failures))))
         else:
@@ -155,7 +157,7 @@ class ClusterDeliveries(Reconciler):
             upkeeps.pop(name).close()
         if needs_upkeep and not paused and name not in upkeeps:
             upkeeps[name] = Upkeep(ledgers, key.name, offer.key, partial(self.queue.add, key))
-        claims = partial(self._claims, work.obj, offer.key)
+        claims = partial(self._claims, work.obj, offer)
         delivery = Delivery(key, offer, self._role, self.binder, connect, upkeeps.get(name), claims)
         if not is_wanted:
             result = await delivery.withdraw()
@@ -190,12 +192,16 @@ class ClusterDeliveries(Reconciler):
         self._removed.discard(key)
         return None if is_certain or waited else ORPHAN_SECONDS
 
-    async def _claims(self, cluster: Json, asker: Key) -> list[Ref]:
+    async def _claims(self, cluster: Json, offer: Offer) -> list[Ref]:
         """Read afresh, since those sets may be another shard's, or changed a moment ago."""
-        client, claimed = self.manager.client, list[Ref]()
+        client, asker, claimed = self.manager.client, offer.key, list[Ref]()
         kind = self.manager.store(names.CLUSTER_RESOURCE_SET).resource
         bound = bound_sets(self.binder.store.get(Key.of(cluster)))
-        for other in await client.list(kind, asker.namespace):
+        sets = await client.list(kind, asker.namespace)
+        is_current = any(_terms_of(each) == _terms_of(offer.obj) for each in sets)
+        if not (is_current and await self._fleet.is_current(cluster)):
+            raise ProblemError(_JUST_CHANGED)
+        for other in sets:
             if Key.of(other) == asker or is_deleting(other):
                 continue
             spec = decode_spec(other, ClusterResourceSetSpec)
@@ -208,6 +214,12 @@ class ClusterDeliveries(Reconciler):
                     raise ProblemError(content.problem.within(context))
                 claimed += map(Ref.of, content.objects())
         return claimed
+
+
+def _terms_of(resource_set: Json) -> object:
+    spec = decode_spec(resource_set, ClusterResourceSetSpec)
+    flags = (prunes(resource_set), is_paused(resource_set), is_deleting(resource_set))
+    return (resource_set["metadata"]["uid"], spec, flags)
 
 
 def _selects(spec: ClusterResourceSetSpec, cluster: Json) -> bool:

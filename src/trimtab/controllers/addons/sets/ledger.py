@@ -47,7 +47,8 @@ class Ledgers:
         if self.by_cluster.get(cluster) == ledger:
             return
         metadata: Json = self._key_for(cluster)._asdict()
-        metadata["labels"] = {LABEL: _short(self._key.name), CLUSTER_LABEL: cluster[:63]}
+        shortened = cluster[:63].rstrip(".-")
+        metadata["labels"] = {LABEL: _short(self._key.name), CLUSTER_LABEL: shortened}
         # With this, `clusterctl move` takes it along.
         metadata["ownerReferences"] = owned_by({}, self._set)
         data = {"set": self._key.name, "cluster": cluster}

@@ -19,12 +19,17 @@ _UNITS = ("kustomize-controller", "helm-controller", RESOURCE_SET_MANAGER)
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 
-def was_made_by_a_set(live: Json) -> bool:
-    """Upstream marks nothing, but the first to have written an object is its creator."""
+def was_made_by_a_set(live: Json, *, for_certain: bool = False) -> bool:
+    """Upstream marks nothing, but the first to have written an object is its creator.
+
+    That is certain only until it is replaced whole, which leaves no trace of earlier writers.
+    """
     if MADE_BY_A_SET in labels_of(live):
         return True
     writers = [e for e in entries(live, "metadata.managedFields") if not e.get("subresource")]
     since = min((each.get("time", "") for each in writers), default=None)
+    if for_certain and (since or "") > live["metadata"]["creationTimestamp"]:
+        return False
     first = [each for each in writers if each.get("time", "") == since]
     # Times are to the second, and the set's own repair may fall in the same one.
     creates = any(e.get("manager") in _CREATORS and e.get("operation") == "Update" for e in first)

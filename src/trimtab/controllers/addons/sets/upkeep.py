@@ -53,10 +53,10 @@ class Upkeep:
     def warnings(self) -> list[Problem]:
         return [*self.notes, *self._drift.warnings()]
 
-    def next_look(self) -> float | None:
-        """On the monotonic clock."""
+    def next_look(self, started: float) -> float | None:
+        """On the monotonic clock. What has come due since the pass `started` may be undone."""
         moments = (self._drift.next_look(), self._settled_until, self._stale[1])
-        return min((each for each in moments if each and each > time.monotonic()), default=None)
+        return min((each for each in moments if each and each > started), default=None)
 
     def close(self) -> None:
         self._drift.close()
@@ -77,7 +77,8 @@ class Upkeep:
             resource = await target.cluster.discovery.find_any(ref.group, ref.kind, version)
             is_placed = resource and (ref.namespace or not resource.namespaced)
             live = await target.client.get(resource, ref.key) if resource and is_placed else None
-            (made if live is None or was_made_by_a_set(live) else found)[as_listed(ref)] = version
+            is_ours = live is None or was_made_by_a_set(live, for_certain=True)
+            (made if is_ours else found)[as_listed(ref)] = version
 
         declared = inventory_of(_objects(offer)).items()
         known = made | found
