@@ -33,6 +33,14 @@ def storage_flags(directory):
     )
 
 
+def in_namespace(namespace):
+    """Goes before a command. Leader election reads a pod's file, so that gets a /run of its own."""
+    folder = "/var/run/secrets/kubernetes.io/serviceaccount"
+    script = f"mount -t tmpfs none /var/run && mkdir -p {folder}"
+    script += f' && printf {namespace} > {folder}/namespace && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+
+
 def as_pod(program, deployment, api, directory):
     """Starts the program with the Deployment's arguments, and its addresses moved to loopback."""
     namespace = deployment["metadata"]["namespace"]
@@ -47,17 +55,13 @@ def as_pod(program, deployment, api, directory):
         flags += [f"--events-addr={free_address()}", f"--receiverAddr={free_address()}"]
     else:
         flags += ["--requeue-dependency=1s"]
-    # Leader election reads its namespace from a pod's file, so the process gets a /run of its own.
-    folder = "/var/run/secrets/kubernetes.io/serviceaccount"
-    script = f"mount -t tmpfs none /var/run && mkdir -p {folder}"
-    script += f' && printf {namespace} > {folder}/namespace && exec "$@"'
     env = {"KUBECONFIG": str(api.kubeconfig), "RUNTIME_NAMESPACE": namespace}
     env |= {"PATH": os.environ["PATH"], "HOME": str(directory), "GODEBUG": "fips140=off"}
     if program.name == "flux-operator":
         env["GODEBUG"] = "fips140=on"
     with (directory / "log").open("wb") as log:
-        command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", program]
-        return subprocess.Popen([*command, *flags], env=env, stdout=log, stderr=log)
+        command = [*in_namespace(namespace), program, *flags]
+        return subprocess.Popen(command, env=env, stdout=log, stderr=log)
 
 
 class Pods:

@@ -3,7 +3,15 @@ import pytest
 from trimtab.api.leases import Leader, Lockdown, lease_name
 from trimtab.api.meta import Key
 from trimtab.api.served import is_replaced, protected_objects
-from trimtab.api.upstream import COMPONENTS, component_holding, component_of, flags_of
+from trimtab.api.upstream import (
+    COMPONENTS,
+    addon_component_holding,
+    addon_component_of,
+    component_holding,
+    component_of,
+    flags_of,
+    may_be_cluster_apis,
+)
 
 FLUX = {"app.kubernetes.io/part-of": "flux"}
 OURS = FLUX | {"app.kubernetes.io/name": "trimtab"}
@@ -42,6 +50,39 @@ def test_a_shards_lease_counts_only_when_asked_for():
     assert component_holding(shard, with_shards=False) is None
     assert component_holding("flux-operator", with_shards=False) == "flux-operator"
     assert component_holding("image-reflector-controller-leader-election") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "image", "component"),
+    [
+        ("capi-controller-manager", "cluster-api", "x.test/mirrored:1", "cluster-api"),
+        ("capi-controller-manager", None, "x.test:5000/cluster-api-controller:v1", "cluster-api"),
+        ("my-cluster-api", None, "x.test/cluster-api-controller@sha256:1a", "cluster-api"),
+        ("caaph-controller-manager", "helm", "x.test/mirrored:1", "caaph"),
+        ("caaph-controller-manager", "addon-helm", "x.test/mirrored:1", "caaph"),
+        ("caaph-controller-manager", None, "x.test/cluster-api-helm-controller:v1", "caaph"),
+        ("capi-kubeadm-bootstrap", "bootstrap-kubeadm", "x.test/cluster-api/kubeadm:1", None),
+        ("capi-aws", "infrastructure-aws", "x.test/cluster-api-aws-controller:1", None),
+        ("capi-operator", None, "x.test/cluster-api-controller/operator:1", None),
+    ],
+)
+def test_cluster_apis_deployments_are_told_from_its_providers(name, provider, image, component):
+    labels = provider and {"cluster.x-k8s.io/provider": provider}
+    assert may_be_cluster_apis(name)
+    assert addon_component_of(deployment(name, labels=labels, image=image)) == component
+
+
+@pytest.mark.parametrize(
+    ("lease", "component"),
+    [
+        ("controller-leader-election-capi", "cluster-api"),
+        ("controller-leader-election-caaph", "caaph"),
+        ("controller-leader-election-capa", None),
+        ("kubeadm-bootstrap-manager-leader-election-capi", None),
+    ],
+)
+def test_cluster_apis_leases_are_told_from_its_providers(lease, component):
+    assert addon_component_holding(lease) == component
 
 
 def test_flags_are_read_in_each_spelling():
