@@ -82,7 +82,7 @@ def test_a_tenant_sees_and_does_only_what_its_token_may(page, space, git_server,
     api.apply(tenant.manifest("RoleBinding", "viewer", subjects=subjects, roleRef=role))
 
     def grant(*verbs):
-        groups = [f"{each}.toolkit.fluxcd.io" for each in ("kustomize", "source")]
+        groups = [f"{each}.toolkit.fluxcd.io" for each in ("kustomize", "source", "helm")]
         rules = [{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", *verbs]}]
         api.apply(tenant.manifest("Role", "viewer", rules=rules))
 
@@ -121,5 +121,22 @@ def test_a_tenant_sees_and_does_only_what_its_token_may(page, space, git_server,
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_label("Kubernetes token")).to_be_visible()
         assert ui.call("GET", "/api/views/overview", key=key)[0] == 401
+
+        # A Kustomization that the tenant may not read may have filled in any value from a Secret.
+        page.get_by_label("Kubernetes token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+        group = KUSTOMIZATION.partition("/")[0]
+        labels = {f"{group}/name": "app", f"{group}/namespace": space.name}
+        spec = {"interval": "1h", "suspend": True, "values": {"login": "hunter2"}}
+        spec["chartRef"] = {"kind": "OCIRepository", "name": "none"}
+        api.apply(tenant.manifest("HelmRelease", "app", labels=labels, spec=spec))
+        page.goto(ui.url(f"/objects/helm.toolkit.fluxcd.io/HelmRelease/{tenant.name}/app"))
+        expect(main).to_contain_text("You may not read its Kustomization")
+        assert "hunter2" not in page.content()
+
+        tenant.delete("ServiceAccount", "viewer")
+        expect(main).to_contain_text("The cluster no longer accepts your token")
+        expect(page.get_by_label("Kubernetes token")).to_be_visible()
     assert not is_suspended(space)
     tenant.close()

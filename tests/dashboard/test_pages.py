@@ -4,8 +4,12 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.fleet import CHART_PROXY, CLUSTER, RELEASE_PROXY, Fleet
+from tests.support.identity import turn_on
 from tests.support.rollouts import PAUSE, analysis, web_metric, weight
 from tests.support.waiting import eventually
+from trimtab.api.addons.kinds import CLUSTER_KIND
+from trimtab.api.crds import crd_of
 
 KUSTOMIZATION = "kustomize.toolkit.fluxcd.io/Kustomization"
 
@@ -134,6 +138,47 @@ def test_the_graph_marks_the_blocking_path_and_all_works_by_keyboard(page, ui, s
     page.keyboard.type(f"{space.name} other")
     expect(part(page, "Objects").get_by_role("row")).to_have_count(2)
     assert f"q={space.name}+other" in page.url
+
+
+def test_a_large_graph_unfolds_and_a_row_that_moves_keeps_the_focus(page, ui, space):
+    for index in range(32):
+        space.unit(f"u{index:02}", suspend=True)
+    page.goto(ui.url(f"/graph?namespace={space.name}"))
+    page.get_by_role("link", name="32 \N{MULTIPLICATION SIGN} Suspended").click()
+    expect(page.locator(".graph .node")).to_have_count(26)
+    page.get_by_role("link", name="Fold again").click()
+    expect(page.locator(".graph .node")).to_have_count(1)
+
+    page.goto(ui.url(f"/?namespace={space.name}"))
+    link = part(page, "Objects").get_by_role("link", name="u31")
+    link.focus()
+    space.patch("Kustomization", "u31", {"spec": {"suspend": False}})
+    expect(part(page, "Objects").get_by_role("row").nth(1)).to_contain_text("u31")
+    expect(link).to_be_focused()
+
+
+def test_managed_resources_and_the_fleet_lead_to_their_pages(page, ui, space, chart_server):
+    api = space.api
+    # These kinds appear while the page is open.
+    page.goto(ui.url("/managed"))
+    expect(page.get_by_role("main")).to_contain_text("There are no managed resources")
+    api.apply(crd_of(CLUSTER_KIND))
+    turn_on(api)
+    realm = {"apiVersion": "realm.keycloak.crossplane.io/v1alpha1", "kind": "Realm"}
+    api.apply(realm | {"metadata": {"name": "staff"}, "spec": {"forProvider": {"realm": "staff"}}})
+    page.get_by_role("link", name="staff").click()
+    expect(part(page, "Why")).to_contain_text("ProviderConfig")
+
+    fleet = Fleet(api, {"edge": api}, chart_server)
+    fleet.cluster("edge")
+    fleet.proxy()
+    page.get_by_role("link", name="Fleet").click()
+    row = part(page, f"Namespace {fleet.name}").get_by_role("row", name="edge")
+    expect(row).to_contain_text("1.0.0, revision 1")
+    for kind in (CLUSTER, RELEASE_PROXY, CHART_PROXY):
+        page.locator(f"table a[href*='/{kind.rpartition('/')[2]}/']").click()
+        expect(part(page, "Events")).to_be_visible()
+        page.go_back()
 
 
 def test_a_held_prune_is_approved(page, ui, space):

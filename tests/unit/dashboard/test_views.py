@@ -114,3 +114,7 @@ def test_values_lose_what_is_known_or_named_to_be_secret():
 )
 def test_which_requests_pass(host, origin, passes):
     assert (refusal(host, origin, {"ops.example.com"}) is None) is passes
+
+
+def test_a_long_list_that_ends_in_no_number_is_refused_without_backtracking():
+    assert numbers_in(f"[{'1200,' * 100}NaN]") == []

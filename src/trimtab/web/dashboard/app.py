@@ -117,7 +117,7 @@ class Dashboard:
 
     async def _sign_out(self, request: web.Request) -> web.Response:
         if isinstance(self.viewers, Visitors):
-            await self.viewers.sign_out(_key_in(request))
+            self.viewers.sign_out(_key_in(request))
         return _json({})
 
     async def _act(self, request: web.Request) -> web.Response:
@@ -126,11 +126,8 @@ class Dashboard:
             fix = "use the command line, or a dashboard that allows actions"
             raise ProblemError(Problem("dashboard-read-only", "this dashboard is read-only", fix))
         order = await _body(request, actions.Order)
-        async with viewer.looking() as mirror:
-            # One that has begun is finished, even if the browser leaves.
-            done = await asyncio.shield(actions.carry_out(mirror.direct, order))
-        log.info(done, action=order.action, by=viewer.name)
-        return _json({"message": done})
+        # One that has begun is finished and logged, even if the browser leaves.
+        return _json({"message": await asyncio.shield(_carry_out(viewer, order))})
 
     async def _view(self, request: web.Request) -> web.StreamResponse:
         viewer = self._viewer(request)
@@ -140,35 +137,51 @@ class Dashboard:
             look = Look(viewer, mirror, request.query)
             if "watch" not in request.query:
                 return _json(await view(look))
-            return await _stream(request, look, view)
+            return await self._stream(request, look, view)
 
-
-async def _stream(
-    request: web.Request, look: Look, view: Callable[[Look], Awaitable[Json]]
-) -> web.StreamResponse:
-    # A proxy must pass each line on as it comes.
-    headers = {"Content-Type": "application/x-ndjson", "X-Accel-Buffering": "no"}
-    response, mirror, sent = web.StreamResponse(headers=headers), look.mirror, b""
-    await response.prepare(request)
-    while not look.viewer.has_ended:
-        version, started = mirror.version, time.monotonic()
-        told: Json = {"problem": problem_json(INTERNAL_ERROR)}
-        with log.containing_bugs():
+    async def _stream(
+        self, request: web.Request, look: Look, view: Callable[[Look], Awaitable[Json]]
+    ) -> web.StreamResponse:
+        # A proxy must pass each line on as it comes.
+        headers = {"Content-Type": "application/x-ndjson", "X-Accel-Buffering": "no"}
+        response, mirror, sent = web.StreamResponse(headers=headers), look.mirror, b""
+        await response.prepare(request)
+        while True:
+            version, started = mirror.version, time.monotonic()
+            told: Json = {"problem": problem_json(INTERNAL_ERROR)}
+            with log.containing_bugs():
+                try:
+                    told = {"data": await view(look)}
+                except ProblemError as error:
+                    told = {"problem": problem_json(error.problem)}
+                    self._end_if_unauthorized(request, error.problem)
+            self._end_if_unauthorized(request, mirror.outage)
+            told["outage"] = mirror.outage and problem_json(mirror.outage)
+            ended = look.viewer.ended
+            line = msgspec.json.encode({"problem": problem_json(ended)} if ended else told)
             try:
-                told = {"data": await view(look)}
-            except ProblemError as error:
-                told = {"problem": problem_json(error.problem)}
-        line = msgspec.json.encode(told | {"outage": mirror.outage and problem_json(mirror.outage)})
-        try:
-            # An empty line tells the browser that we are still here.
-            await response.write(b"\n" if line == sent else line + b"\n")
-        except ConnectionError:
-            break
-        sent = line
-        await asyncio.sleep(min(time.monotonic() - started, _MAX_REST_SECONDS))
-        await mirror.changed_since(version)
-        await asyncio.sleep(_GATHER_SECONDS)
-    return response
+                # An empty line tells the browser that we are still here.
+                await response.write(b"\n" if line == sent else line + b"\n")
+            except ConnectionError:
+                return response
+            if ended:
+                return response
+            sent = line
+            await asyncio.sleep(min(time.monotonic() - started, _MAX_REST_SECONDS))
+            await mirror.changed_since(version)
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    def _end_if_unauthorized(self, request: web.Request, problem: Problem | None) -> None:
+        """The API server lets a watch outlive the token that began it."""
+        if problem and problem.code == "api-unauthorized" and isinstance(self.viewers, Visitors):
+            self.viewers.sign_out(_key_in(request), "the cluster no longer accepts your token")
+
+
+async def _carry_out(viewer: Viewer, order: actions.Order) -> str:
+    async with viewer.looking() as mirror:
+        done = await actions.carry_out(mirror.direct, order)
+    log.info(done, action=order.action, by=viewer.name)
+    return done
 
 
 @web.middleware

@@ -58,12 +58,14 @@ class Mirror(Client):
         self._shelves: dict[_Listing, _Shelf] = {}
         self._discovered: dict[str, tuple[float, Json | ApiError]] = {}
         self._changed = asyncio.Event()
+        self._is_closed = False
         self._keeper = asyncio.create_task(self._keep_house())
 
     async def close(self) -> None:
         tasks = [self._keeper, *(each.task for each in self._shelves.values() if each.task)]
         for task in tasks:
             task.cancel()
+        self._is_closed = True
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.direct.close()
         await super().close()
@@ -80,15 +82,18 @@ class Mirror(Client):
         *,
         accept: str = JSON,
     ) -> AsyncGenerator[Json]:
+        if self._is_closed:
+            raise self._ended()
         listing = _Listing(resource, namespace * resource.namespaced, tuple(query.items()), accept)
         if (shelf := self._shelves.get(listing)) is None:
             shelf = self._shelves[listing] = _Shelf()
             shelf.task = asyncio.create_task(self._fill(listing, shelf))
+            # However it ends, nobody is left waiting for it.
+            shelf.task.add_done_callback(lambda _: shelf.tried.set())
         shelf.used_at = time.monotonic()
         await shelf.tried.wait()
         if shelf.items is None:
-            assert shelf.error
-            raise shelf.error.with_traceback(None)
+            raise (shelf.error or self._ended()).with_traceback(None)
         yield {"metadata": {}, "items": list(shelf.items.values())}
 
     async def request(self, method: str, path: str, **options: Any) -> Json:
@@ -104,6 +109,9 @@ class Mirror(Client):
         if isinstance(known[1], ApiError):
             raise known[1].with_traceback(None)
         return known[1]
+
+    def _ended(self) -> ApiError:
+        return ApiError.unreachable(self.config.server, ConnectionError("the watch has ended"))
 
     async def _fill(self, listing: _Listing, shelf: _Shelf) -> None:
         resource = listing.resource
@@ -122,7 +130,7 @@ class Mirror(Client):
         async with aclosing(events):
             async for event in events:
                 if await self._note(listing, shelf, event):
-                    self._announce()
+                    self.announce()
                 shelf.tried.set()
 
     async def _note(
@@ -170,13 +178,14 @@ class Mirror(Client):
             await asyncio.sleep(PULSE_SECONDS)
             now = time.monotonic()
             for listing, shelf in list(self._shelves.items()):
-                if shelf.task and shelf.tried.is_set() and now - shelf.used_at > UNUSED_SECONDS:
+                is_unused = shelf.tried.is_set() and now - shelf.used_at > UNUSED_SECONDS
+                if shelf.task and (is_unused or shelf.task.done()):
                     shelf.task.cancel()
                     del self._shelves[listing]
             if self._shelves:
                 await self._feel_pulse()
             # Some findings depend on the time alone.
-            self._announce()
+            self.announce()
 
     async def _feel_pulse(self) -> None:
         outage = None
@@ -189,7 +198,7 @@ class Mirror(Client):
             outage = error.problem
         self.outage = outage
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         self.version += 1
         self._changed.set()
         self._changed = asyncio.Event()

@@ -3,7 +3,6 @@
 import asyncio
 import hmac
 import secrets
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -41,16 +40,20 @@ class Viewer:
     # Where to look, for one who may not list in all namespaces.
     home: str
     name: str = ""
-    ends_at: float = float("inf")
+    # Why the session is over, once it is.
+    ended: Problem | None = None
     _mirror: Mirror | None = None
     _users: int = 0
     _closing: asyncio.Task[None] | None = None
     _survey: tuple[Mirror, int, Study] | None = None
     _surveying: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    @property
-    def has_ended(self) -> bool:
-        return time.monotonic() > self.ends_at
+    def end(self, cause: str) -> None:
+        """Its pages are told, and the last to leave closes the watches."""
+        self.ended = Problem("dashboard-sign-in", cause, "sign in again")
+        if self._mirror:
+            self._mirror.announce()
+            self._close_when_unused()
 
     @asynccontextmanager
     async def looking(self) -> AsyncIterator[Mirror]:
@@ -62,8 +65,7 @@ class Viewer:
             yield self._mirror
         finally:
             self._users -= 1
-            if not self._users:
-                self._closing = asyncio.create_task(self._close_later())
+            self._close_when_unused()
 
     async def study(self, mirror: Mirror, question: Question) -> Study:
         scene = await read_scene(mirror, question)
@@ -84,8 +86,14 @@ class Viewer:
         if mirror:
             await mirror.close()
 
+    def _close_when_unused(self) -> None:
+        if not self._users:
+            if self._closing:
+                self._closing.cancel()
+            self._closing = asyncio.create_task(self._close_later())
+
     async def _close_later(self) -> None:
-        await asyncio.sleep(LINGER_SECONDS)
+        await asyncio.sleep(0 if self.ended else LINGER_SECONDS)
         self._closing = None
         await self.close()
 
@@ -113,8 +121,7 @@ class Visitors:
         self._sessions: dict[str, Viewer] = {}
 
     def find(self, key: str) -> Viewer | None:
-        viewer = self._sessions.get(key)
-        return None if viewer is None or viewer.has_ended else viewer
+        return self._sessions.get(key)
 
     async def sign_in(self, token: str, namespace: str) -> str:
         token, at = token.strip().removeprefix("Bearer "), self._cluster
@@ -126,27 +133,29 @@ class Visitors:
         config = ClusterConfig(at.server, at.ca, at.insecure, at.server_name, at.proxy, token=token)
         name = await _name_of(config)
         own = name.removeprefix(_ACCOUNT).partition(":")[0] if name.startswith(_ACCOUNT) else ""
-        await self._make_room(name)
-        key, ends_at = secrets.token_urlsafe(32), time.monotonic() + SESSION_SECONDS
-        self._sessions[key] = Viewer(config, namespace or own or DEFAULT_NAMESPACE, name, ends_at)
+        self._make_room(name)
+        key = secrets.token_urlsafe(32)
+        asyncio.get_running_loop().call_later(
+            SESSION_SECONDS, self.sign_out, key, "your session has run out"
+        )
+        self._sessions[key] = Viewer(config, namespace or own or DEFAULT_NAMESPACE, name)
         return key
 
-    async def sign_out(self, key: str) -> None:
-        """Its pages notice, and the last to end closes the watches."""
+    def sign_out(self, key: str, cause: str = "you have signed out") -> None:
         if viewer := self._sessions.pop(key, None):
-            viewer.ends_at = 0
+            viewer.end(cause)
 
     async def close(self) -> None:
         while self._sessions:
             await self._sessions.popitem()[1].close()
 
-    async def _make_room(self, name: str) -> None:
-        ended = [key for key, each in self._sessions.items() if each.has_ended]
+    def _make_room(self, name: str) -> None:
+        cause = "your session has made room for a newer one"
         own = [key for key, each in self._sessions.items() if each.name == name]
-        for key in (*ended, *own[: -SESSIONS_FOR_EACH_USER + 1]):
-            await self.sign_out(key)
+        for key in own[: -SESSIONS_FOR_EACH_USER + 1]:
+            self.sign_out(key, cause)
         if len(self._sessions) >= MAX_SESSIONS:
-            await self.sign_out(next(iter(self._sessions)))
+            self.sign_out(next(iter(self._sessions)), cause)
 
 
 async def _name_of(config: ClusterConfig) -> str:

@@ -35,7 +35,11 @@ export function buttons(actions, object) {
   if (!allowed || !actions.length) return null;
   const button = (action) => {
     const { label, style } = ACTIONS[action];
-    return h("button", { class: style, "data-key": action, onclick: () => act(action, object) }, label);
+    return h(
+      "button",
+      { class: style, "data-key": action, onclick: () => act(action, object) },
+      label,
+    );
   };
   return h("div", { class: "actions" }, actions.map(button));
 }
@@ -48,7 +52,15 @@ async function act(action, object) {
   clearTimeout(fading);
   if (problem) {
     const dismiss = h("button", { onclick: () => show(toast) }, "Dismiss");
-    show(toast, h("div", { class: "failed" }, h("p", null, h("b", null, "Refused: "), problem.message), dismiss));
+    show(
+      toast,
+      h(
+        "div",
+        { class: "failed" },
+        h("p", null, h("b", null, "Refused: "), problem.message),
+        dismiss,
+      ),
+    );
     if (problem.fix) toast.querySelector("p").append(`. ${sentence(problem.fix)}`);
   } else {
     show(toast, h("div", { class: "ready" }, h("p", null, message)));

@@ -1,7 +1,7 @@
 // Talking to the server. The key goes in a header, which no other site can make a browser send.
 
 const KEY = "key";
-const RETRY_MS = 1000;
+export const RETRY_MS = 1000;
 // The server writes a line at least every ten seconds.
 const SILENCE_MS = 30000;
 
@@ -16,7 +16,9 @@ export function keepKey(key) {
 }
 
 function send(path, options = {}) {
-  const headers = { Authorization: `Bearer ${encodeURIComponent(localStorage.getItem(KEY) ?? "")}` };
+  const headers = {
+    Authorization: `Bearer ${encodeURIComponent(localStorage.getItem(KEY) ?? "")}`,
+  };
   return fetch(`/api/${path}`, { ...options, headers });
 }
 

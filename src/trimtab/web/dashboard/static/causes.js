@@ -5,7 +5,11 @@ import { h } from "./dom.js";
 import { badge, colourOf, facts, linkTo, linksTo, sentence } from "./parts.js";
 
 const LINKS_SHOWN = 6;
-const STATES = { "still-working": "working", "rollout-paused": "held", "object-suspended": "suspended" };
+const STATES = {
+  "still-working": "working",
+  "rollout-paused": "held",
+  "object-suspended": "suspended",
+};
 
 export function cause(problem) {
   const state = STATES[problem.code] ?? (problem.severity === "error" ? "failed" : "warning");
@@ -13,7 +17,8 @@ export function cause(problem) {
   const place = problem.file && problem.file + (problem.line ? `:${problem.line}` : "");
   return h(
     "article",
-    { class: `card cause ${colourOf(state)}` },
+    // With a key, a button that has the focus never comes to stand for another object.
+    { class: `card cause ${colourOf(state)}`, "data-key": problem.held?.id },
     h("header", null, badge(state), h("code", { class: "faint" }, problem.code)),
     h("p", { class: "message" }, sentence(problem.message)),
     facts([
@@ -31,7 +36,12 @@ export function cause(problem) {
   );
 }
 
-const chain = (path) => h("ol", { class: "chain" }, path.map((each) => h("li", null, linkTo(each))));
+const chain = (path) =>
+  h(
+    "ol",
+    { class: "chain" },
+    path.map((each) => h("li", null, linkTo(each))),
+  );
 
 const command = (text) => h("code", { class: "command" }, text);
 

@@ -6,7 +6,8 @@ const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (HANDLERS.includes(name)) element[name] = value;
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...present(children));
   return element;
@@ -23,7 +24,11 @@ export const svg = (tag, attributes, ...children) =>
 
 // Keeps the elements that stay, and with them the focus, the selection and the scroll position.
 export function show(parent, ...children) {
+  const focused = document.activeElement;
   update(parent, h("div", null, children));
+  // An element that is moved loses the focus.
+  if (focused !== document.activeElement && focused?.isConnected)
+    focused.focus({ preventScroll: true });
 }
 
 const keyOf = (node) => node.getAttribute?.("data-key") ?? null;

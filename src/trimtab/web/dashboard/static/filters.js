@@ -13,8 +13,17 @@ export function choice(name, everything, values, wordOf = (value) => value) {
   const option = (value, word) => h("option", { value, selected: value === chosen }, word);
   const all = [...new Set([...values, chosen])].filter(Boolean);
   if (all.length < 2 && !chosen) return null;
-  const attributes = { "aria-label": name, "data-key": name, onchange: (event) => choose(name, event.target.value) };
-  return h("select", attributes, option("", everything), all.map((each) => option(each, wordOf(each))));
+  const attributes = {
+    "aria-label": name,
+    "data-key": name,
+    onchange: (event) => choose(name, event.target.value),
+  };
+  return h(
+    "select",
+    attributes,
+    option("", everything),
+    all.map((each) => option(each, wordOf(each))),
+  );
 }
 
 export const searchBox = () =>
@@ -36,7 +45,9 @@ export function filtered(columns, rows) {
   const isChosen = (row, name) => ["", row[name]].includes(parameter(name));
   const matching = rows
     .filter((row) => ["kind", "namespace", "state"].every((name) => isChosen(row, name)))
-    .filter((row) => isSought(`${row.kind} ${row.namespace}/${row.name} ${row.revision} ${row.detail}`))
+    .filter((row) =>
+      isSought(`${row.kind} ${row.namespace}/${row.name} ${row.revision} ${row.detail}`),
+    )
     .sort((one, other) => rankOf(one.state) - rankOf(other.state));
   const valuesOf = (name) => [...new Set(rows.map((row) => row[name]))].sort();
   const known = valuesOf("state");
@@ -52,7 +63,10 @@ export function filtered(columns, rows) {
       choice("state", "All states", known, (each) => (known.includes(each) ? wordFor(each) : each)),
       h("span", { class: "faint", role: "status" }, counted(matching.length, "object")),
     ),
-    matching.length ? table(columns, matching.slice(0, limit), (row) => row.id) : empty("Nothing matches."),
-    matching.length > limit && h("button", { class: "more", onclick: more }, `Show all ${matching.length}`),
+    matching.length
+      ? table(columns, matching.slice(0, limit), (row) => row.id)
+      : empty("Nothing matches."),
+    matching.length > limit &&
+      h("button", { class: "more", onclick: more }, `Show all ${matching.length}`),
   ];
 }

@@ -1,7 +1,7 @@
 // The frame around the pages: who is looking, which page, and the stream that keeps it current.
 
 import { allowActions } from "./actions.js";
-import { LOST, ask, follow, keepKey } from "./api.js";
+import { LOST, RETRY_MS, ask, follow, keepKey } from "./api.js";
 import { cause } from "./causes.js";
 import { h, show } from "./dom.js";
 import { door } from "./pages/door.js";
@@ -36,7 +36,10 @@ function wanted() {
     return { title: id.split("/").at(-1), view: "object", draw: object, query: { id } };
   }
   const page = PAGES[path];
-  return { ...page, query: Object.fromEntries((page.asks ?? []).map((name) => [name, parameter(name)])) };
+  return {
+    ...page,
+    query: Object.fromEntries((page.asks ?? []).map((name) => [name, parameter(name)])),
+  };
 }
 
 function route() {
@@ -64,7 +67,7 @@ function route() {
 }
 
 function heard({ data, problem, outage }) {
-  if (problem?.code === "dashboard-sign-in") return start();
+  if (problem?.code === "dashboard-sign-in") return start(problem.message);
   Object.assign(live, { outage }, outage === LOST ? {} : { data, problem });
   draw();
 }
@@ -72,7 +75,11 @@ function heard({ data, problem, outage }) {
 function draw() {
   const { page, data, problem, outage } = live;
   drawTop();
-  show(banner, outage && h("p", null, badge("warning", "Not live"), `${sentence(outage.message)}. Reconnecting.`));
+  show(
+    banner,
+    outage &&
+      h("p", null, badge("warning", "Not live"), `${sentence(outage.message)}. Reconnecting.`),
+  );
   if (problem) show(main, h("h1", null, page.title), cause(problem));
   else show(main, data ? page.draw(data) : empty("Reading the cluster…"));
 }
@@ -93,7 +100,12 @@ function drawTop() {
   };
   show(
     top,
-    h("a", { class: "brand", href: "/" }, h("img", { src: "/static/icon.svg", alt: "" }), "Trimtab"),
+    h(
+      "a",
+      { class: "brand", href: "/" },
+      h("img", { src: "/static/icon.svg", alt: "" }),
+      "Trimtab",
+    ),
     h("nav", { "aria-label": "Pages" }, viewer && Object.entries(PAGES).map(tab)),
     h(
       "div",
@@ -106,7 +118,8 @@ function drawTop() {
   );
 }
 
-async function start() {
+// `farewell` says why the last session has ended.
+async function start(farewell) {
   live.stop?.abort();
   live = {};
   session = await ask("GET", "session");
@@ -114,7 +127,8 @@ async function start() {
   if (session.viewer) return route();
   drawTop();
   show(banner);
-  main.replaceChildren(door(session, start));
+  main.replaceChildren(door(session, start, farewell));
+  if (session.problem) setTimeout(start, RETRY_MS, farewell);
   main.querySelector("input")?.focus();
 }
 

@@ -50,11 +50,17 @@ export const linkTo = (link, text = nameOf(link)) =>
 export function linksTo({ items, count }, limit = items.length) {
   const shown = items.slice(0, limit).map((each) => h("li", null, linkTo(each)));
   const more = count - shown.length;
-  return h("ul", { class: "links" }, shown, more > 0 && h("li", { class: "faint" }, `and ${more} more`));
+  return h(
+    "ul",
+    { class: "links" },
+    shown,
+    more > 0 && h("li", { class: "faint" }, `and ${more} more`),
+  );
 }
 
 // One that starts with the name of a field or a file keeps its spelling.
-export const sentence = (clause) => clause.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
+export const sentence = (clause) =>
+  clause.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
 
 export const counted = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -62,7 +68,11 @@ export const counted = (number, noun) =>
 export function ago(timestamp) {
   if (!timestamp) return "";
   const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
-  const units = [["d", 86400], ["h", 3600], ["min", 60]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ];
   const [unit, length] = units.find(([, each]) => seconds >= each) ?? [];
   const words = unit ? `${Math.floor(seconds / length)} ${unit} ago` : "just now";
   return h("time", { datetime: timestamp, title: timestamp }, words);
@@ -76,14 +86,21 @@ export const empty = (...words) => h("p", { class: "empty" }, words);
 // `columns` maps each heading to the function that gives a row's cell.
 export function table(columns, rows, keyOf = () => null) {
   const named = (title) => ({ class: title.toLowerCase().replaceAll(" ", "-") });
-  const head = Object.keys(columns).map((title) => h("th", { scope: "col", ...named(title) }, title));
+  const head = Object.keys(columns).map((title) =>
+    h("th", { scope: "col", ...named(title) }, title),
+  );
   const line = (row) =>
     h(
       "tr",
       { "data-key": keyOf(row) },
       Object.entries(columns).map(([title, cell]) => h("td", named(title), cell(row))),
     );
-  const whole = h("table", null, h("thead", null, h("tr", null, head)), h("tbody", null, rows.map(line)));
+  const whole = h(
+    "table",
+    null,
+    h("thead", null, h("tr", null, head)),
+    h("tbody", null, rows.map(line)),
+  );
   return h("div", { class: "card scrolls", "data-key": "table" }, whole);
 }
 

@@ -70,7 +70,8 @@ def _edges(study: Study, hidden: set[Ref]) -> Iterator[Edge]:
     for ref, obj in scene.objects.items():
         if ref in hidden:
             continue
-        inputs = inputs_of(obj) if hidden.isdisjoint(inputs_of(obj)) else named_sources(obj)
+        if not hidden.isdisjoint(inputs := inputs_of(obj)):
+            inputs = named_sources(obj)
         needed = [*inputs, *prerequisites_of(obj)]
         if (maker := scene.maker_of(ref)) and maker in scene.objects:
             flows.add((maker, ref))

@@ -9,7 +9,8 @@ from trimtab.formats.loose import entries, text
 from trimtab.operate.rollouts.picture import picture_of, read_household
 from trimtab.web.dashboard.views.look import Look
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+# It matches in one way only, or a long list that ends in NaN would take for ever to refuse.
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBERS = re.compile(rf"\[?\s*{_NUMBER}(?:[\s,]+{_NUMBER})*\s*\]?")
 _ARGUMENT = re.compile(r"\{\{\s*args\.([\w.-]+)\s*\}\}")
 # The result, an element of it or `#` in a predicate, perhaps converted or with a default.

@@ -6,6 +6,7 @@ from typing import Any
 from trimtab.api.addons.names import RELEASE_PROXY
 from trimtab.api.core import CONFIG_MAP, SECRET
 from trimtab.api.fields import decode_spec
+from trimtab.api.kustomizations import is_unit
 from trimtab.api.meta import Json, Key, Resource
 from trimtab.api.releases import HelmReleaseSpec
 from trimtab.diagnosis.relations import labelled_makers
@@ -36,7 +37,7 @@ async def of(look: Look, release: Json, scene: Scene) -> Json:
         # Its words may quote a Secret. The release's own condition tells it safely.
         return {"yaml": None, "notes": ["The values cannot be put together; see the conditions."]}
     if (substituted := await _substituted(look, release, scene)) is None:
-        note = "Its Kustomization fills in values from a Secret that you may not read."
+        note = "You may not read its Kustomization, or a Secret from which that fills in values."
         return {"yaml": yaml.dump_all([blanked(composed)]), "notes": [*notes, note]}
     shown = without_secrets(composed, substituted)
     return {"yaml": yaml.dump_all([shown]) if shown else "", "notes": notes}
@@ -102,7 +103,9 @@ async def _composed(look: Look, release: Json, notes: list[str]) -> Json:
 async def _substituted(look: Look, release: Json, scene: Scene) -> frozenset[str] | None:
     """What its Kustomization may have put into it from Secrets. None if that cannot be known."""
     found: set[str] = set()
-    for maker in labelled_makers(release):
+    for maker in filter(is_unit, labelled_makers(release)):
+        if not scene.covers(maker):
+            return None
         for source in entries(scene.everything.get(maker), "spec.postBuild.substituteFrom"):
             if field(source, "kind") == SECRET.kind:
                 data = await _data(look, SECRET, Key(maker.namespace, text(source, "name")))

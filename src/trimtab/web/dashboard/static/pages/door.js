@@ -4,16 +4,21 @@ import { ask, keepKey } from "../api.js";
 import { h, show } from "../dom.js";
 import { badge, sentence } from "../parts.js";
 
-export function door({ signIn, problem }, enter) {
-  const frame = (title, ...content) => h("div", { class: "card door" }, h("h1", null, title), content);
-  if (problem) return frame("No answer", h("p", null, `${sentence(problem.message)}: ${problem.fix}.`));
+export function door({ signIn, problem }, enter, farewell) {
+  const frame = (title, ...content) =>
+    h("div", { class: "card door" }, h("h1", null, title), content);
+  if (problem)
+    return frame("No answer", h("p", null, `${sentence(problem.message)}: ${problem.fix}.`));
   if (!signIn) {
     const printed = [h("code", null, "trimtab ui"), " or ", h("code", null, "trimtab up")];
-    return frame("A token is needed", h("p", null, "Open the address that ", printed, " has printed."));
+    return frame(
+      "A token is needed",
+      h("p", null, "Open the address that ", printed, " has printed."),
+    );
   }
   const token = h("input", { type: "password", required: true, autocomplete: "off" });
   const namespace = h("input", { type: "text", autocomplete: "off" });
-  const refusal = h("p", { role: "alert" });
+  const refusal = h("p", { role: "alert" }, farewell && badge("warning", sentence(farewell)));
   const onsubmit = async (event) => {
     event.preventDefault();
     const answer = await ask("POST", "session", { token: token.value, namespace: namespace.value });

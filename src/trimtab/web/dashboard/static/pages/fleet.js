@@ -12,9 +12,15 @@ export function fleet({ grids, causes, unread: hidden }) {
     ? badge("warning", `${unwell} of ${counted(clusters.length, "cluster")} not up to date`)
     : badge("ready", `${counted(clusters.length, "cluster")} up to date`);
   return [
-    h("div", { class: "title", "data-key": "title" }, h("h1", null, "Fleet"), clusters.length > 0 && summary),
+    h(
+      "div",
+      { class: "title", "data-key": "title" },
+      h("h1", null, "Fleet"),
+      clusters.length > 0 && summary,
+    ),
     unread(hidden),
-    causes.length > 0 && h("section", { "data-key": "causes", "aria-label": "Causes" }, some(causes)),
+    causes.length > 0 &&
+      h("section", { "data-key": "causes", "aria-label": "Causes" }, some(causes)),
     grids.length
       ? h("div", { class: "filters", "data-key": "filters" }, searchBox())
       : empty("There are no Clusters and no add-ons."),
@@ -32,9 +38,19 @@ function drawn({ addons, clusters }) {
       h("th", { scope: "row" }, linkTo(cluster, cluster.name)),
       cluster.cells.map(cell),
     );
-  const shown = clusters.filter((each) => isSought(each.name)).sort((one, other) => one.well - other.well);
-  const head = h("thead", null, h("tr", null, h("th", { scope: "col" }, "Cluster"), addons.map(heading)));
-  return h("div", { class: "card scrolls" }, h("table", { class: "grid" }, head, h("tbody", null, shown.map(line))));
+  const shown = clusters
+    .filter((each) => isSought(each.name))
+    .sort((one, other) => one.well - other.well);
+  const head = h(
+    "thead",
+    null,
+    h("tr", null, h("th", { scope: "col" }, "Cluster"), addons.map(heading)),
+  );
+  return h(
+    "div",
+    { class: "card scrolls" },
+    h("table", { class: "grid" }, head, h("tbody", null, shown.map(line))),
+  );
 }
 
 function cell(standing) {

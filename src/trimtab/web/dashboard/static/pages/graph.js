@@ -18,15 +18,24 @@ const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 
 
 export function graph({ boxes, lines, count, namespaces, focus, unread: hidden }) {
   const folded = boxes.reduce((sum, box) => sum + (box.count ?? 0), 0);
-  const summary = counted(count, "object") + (folded ? `, ${folded.toLocaleString("en")} of them folded` : "");
+  const summary =
+    counted(count, "object") + (folded ? `, ${folded.toLocaleString("en")} of them folded` : "");
   return [
-    h("div", { class: "title" }, h("h1", null, focus ? `Around ${nameOf(focus)}` : "Graph"), legend()),
+    h(
+      "div",
+      { class: "title" },
+      h("h1", null, focus ? `Around ${nameOf(focus)}` : "Graph"),
+      legend(),
+    ),
     unread(hidden),
     h(
       "div",
       { class: "filters", "data-key": "filters" },
-      focus ? h("a", { class: "button", href: "/graph" }, "Show everything") : choice("namespace", "All namespaces", namespaces),
-      parameter("open") && h("a", { class: "button", href: addressWith({ open: "" }) }, "Fold again"),
+      focus
+        ? h("a", { class: "button", href: "/graph" }, "Show everything")
+        : choice("namespace", "All namespaces", namespaces),
+      parameter("open") &&
+        h("a", { class: "button", href: addressWith({ open: "" }) }, "Fold again"),
       h("span", { class: "faint" }, summary),
     ),
     boxes.length ? drawing(boxes, lines) : empty("There is nothing to draw."),
@@ -35,8 +44,23 @@ export function graph({ boxes, lines, count, namespaces, focus, unread: hidden }
 
 function legend() {
   const sample = (style, words) =>
-    h("span", null, svg("svg", { width: 34, height: 10, "aria-hidden": "true" }, svg("path", { class: `line ${style}`, d: "M0 5H34" })), words);
-  return h("div", { class: "legend" }, sample("", "is needed by"), sample("delivers", "delivers"), sample("blocks", "blocking path"));
+    h(
+      "span",
+      null,
+      svg(
+        "svg",
+        { width: 34, height: 10, "aria-hidden": "true" },
+        svg("path", { class: `line ${style}`, d: "M0 5H34" }),
+      ),
+      words,
+    );
+  return h(
+    "div",
+    { class: "legend" },
+    sample("", "is needed by"),
+    sample("delivers", "delivers"),
+    sample("blocks", "blocking path"),
+  );
 }
 
 function drawing(boxes, lines) {
@@ -49,11 +73,22 @@ function drawing(boxes, lines) {
   const head = (id) =>
     svg(
       "marker",
-      { id, viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" },
+      {
+        id,
+        viewBox: "0 0 8 8",
+        refX: 7,
+        refY: 4,
+        markerWidth: 9,
+        markerHeight: 9,
+        markerUnits: "userSpaceOnUse",
+        orient: "auto",
+      },
       svg("path", { d: "M0 0L8 4L0 8z" }),
     );
   const ordered = lines.toSorted((one, other) => one.blocks - other.blocks);
-  const onPath = new Set(lines.filter((line) => line.blocks).flatMap((line) => [line.start, line.end]));
+  const onPath = new Set(
+    lines.filter((line) => line.blocks).flatMap((line) => [line.start, line.end]),
+  );
   return h(
     "div",
     { class: "card scrolls", "data-key": "drawing" },
@@ -61,7 +96,11 @@ function drawing(boxes, lines) {
       "svg",
       { class: "graph", ...size, role: "group", "aria-label": "Dependency graph" },
       svg("defs", null, head("head"), head("blocking-head")),
-      svg("g", { "aria-hidden": "true" }, ordered.map((line) => curve(line, byKey.get(line.start), byKey.get(line.end)))),
+      svg(
+        "g",
+        { "aria-hidden": "true" },
+        ordered.map((line) => curve(line, byKey.get(line.start), byKey.get(line.end))),
+      ),
       boxes.map((box) => node(box, onPath.has(box.key))),
     ),
   );
@@ -90,13 +129,24 @@ function node(box, isOnPath) {
   const [x, y, word] = [left(box), top(box), wordFor(box.state)];
   const opened = [parameter("open"), box.key].filter(Boolean).join(",");
   const [title, subtitle, address, tip] = box.count
-    ? [`${box.count.toLocaleString("en")} × ${word}`, `${box.kind} · unfold`, addressWith({ open: opened }), `${box.names.join(", ")}…`]
+    ? [
+        `${box.count.toLocaleString("en")} × ${word}`,
+        `${box.kind} · unfold`,
+        addressWith({ open: opened }),
+        `${box.names.join(", ")}…`,
+      ]
     : [box.name, `${box.kind} · ${word}`, box.id && pageOf(box), `${nameOf(box)}\n${box.detail}`];
   const words = `${title}, ${subtitle}${isOnPath ? ", on the blocking path" : ""}`;
-  const frame = (shift) => svg("rect", { x: x + shift, y: y + shift, width: WIDTH, height: HEIGHT, rx: 7 });
+  const frame = (shift) =>
+    svg("rect", { x: x + shift, y: y + shift, width: WIDTH, height: HEIGHT, rx: 7 });
   return svg(
     "a",
-    { class: `node ${colourOf(box.state)}`, href: address, "aria-label": words, "data-key": box.key },
+    {
+      class: `node ${colourOf(box.state)}`,
+      href: address,
+      "aria-label": words,
+      "data-key": box.key,
+    },
     svg("title", null, tip),
     box.count && frame(4),
     frame(0),

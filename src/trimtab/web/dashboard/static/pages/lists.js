@@ -14,12 +14,17 @@ export function rollouts({ rows, unread: hidden }) {
     Name: COLUMNS.Name,
     Namespace: COLUMNS.Namespace,
     Strategy: ({ rollout }) => rollout.strategy,
-    "Steps done": ({ rollout }) => rollout.step != null && `${rollout.step} of ${rollout.steps.length}`,
+    "Steps done": ({ rollout }) =>
+      rollout.step != null && `${rollout.step} of ${rollout.steps.length}`,
     Traffic: ({ rollout }) => rollout.phase !== "Healthy" && split(rollout),
     Available: ({ rollout: { replicas } }) => `${replicas.available} of ${replicas.desired}`,
     Detail: ({ rollout }) => detail(rollout.message ?? ""),
   };
-  return page("Rollouts", hidden, rows.length ? filtered(columns, rows) : empty("There are no Rollouts."));
+  return page(
+    "Rollouts",
+    hidden,
+    rows.length ? filtered(columns, rows) : empty("There are no Rollouts."),
+  );
 }
 
 export function managed({ rows, unread: hidden }) {

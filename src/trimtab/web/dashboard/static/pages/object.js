@@ -2,7 +2,18 @@
 
 import { buttons } from "../actions.js";
 import { h } from "../dom.js";
-import { ago, badge, empty, facts, linkTo, linksTo, section, table, unread } from "../parts.js";
+import {
+  ago,
+  badge,
+  empty,
+  facts,
+  linkTo,
+  linksTo,
+  nameOf,
+  section,
+  table,
+  unread,
+} from "../parts.js";
 import { addressWith, parameter } from "../place.js";
 import { COLUMNS, some } from "./overview.js";
 import { rolloutSections } from "./rollout.js";
@@ -10,8 +21,19 @@ import { rolloutSections } from "./rollout.js";
 const LINKS_SHOWN = 8;
 const INVENTORY_SHOWN = 100;
 // These hold when something is amiss.
-const ABNORMAL = { Stalled: "failed", Reconciling: "working", Warning: "warning", Paused: "paused", Drifted: "warning" };
-const RESULTS = { deployed: "ready", superseded: "kept", uninstalled: "kept", ReconciliationSucceeded: "ready" };
+const ABNORMAL = {
+  Stalled: "failed",
+  Reconciling: "working",
+  Warning: "warning",
+  Paused: "paused",
+  Drifted: "warning",
+};
+const RESULTS = {
+  deployed: "ready",
+  superseded: "kept",
+  uninstalled: "kept",
+  ReconciliationSucceeded: "ready",
+};
 
 export function object(it) {
   const inGraph = `/graph?${new URLSearchParams({ focus: decodeURIComponent(it.id) })}`;
@@ -52,7 +74,7 @@ export function object(it) {
 function conditions(rows) {
   const stateOf = ({ type, status }) => {
     if (status === "Unknown") return "working";
-    if (type in ABNORMAL) return status === "True" ? ABNORMAL[type] : "kept";
+    if (Object.hasOwn(ABNORMAL, type)) return status === "True" ? ABNORMAL[type] : "kept";
     return status === "True" ? "ready" : "warning";
   };
   const columns = {
@@ -68,9 +90,17 @@ function conditions(rows) {
 function inventory(rows) {
   if (!rows.length) return empty("It has delivered nothing.");
   const limit = parameter("inventory") ? rows.length : INVENTORY_SHOWN;
-  const columns = { ...COLUMNS, Name: (row) => linkTo(row, row.name), Message: (row) => row.detail };
-  const rest = h("a", { class: "more", href: addressWith({ inventory: "all" }) }, `Show all ${rows.length}`);
-  return [table(columns, rows.slice(0, limit)), rows.length > limit && rest];
+  const columns = {
+    ...COLUMNS,
+    Name: (row) => linkTo(row, row.name),
+    Message: (row) => row.detail,
+  };
+  const rest = h(
+    "a",
+    { class: "more", href: addressWith({ inventory: "all" }) },
+    `Show all ${rows.length}`,
+  );
+  return [table(columns, rows.slice(0, limit), nameOf), rows.length > limit && rest];
 }
 
 const values = ({ yaml, notes }) => [
@@ -84,7 +114,10 @@ function history(rows) {
   const columns = {
     Result: (row) => badge(stateOf(row.result), row.result),
     Revision: (row) => h("code", null, row.what),
-    ...(rows.some((row) => row.took) && { Took: (row) => row.took, Times: (row) => `${row.times}` }),
+    ...(rows.some((row) => row.took) && {
+      Took: (row) => row.took,
+      Times: (row) => `${row.times}`,
+    }),
     When: (row) => ago(row.at),
   };
   return table(columns, rows);
@@ -95,7 +128,10 @@ function events(rows) {
   const columns = {
     Type: (row) => badge(row.type === "Warning" ? "warning" : "kept", row.type),
     Reason: (row) => row.reason,
-    Message: (row) => [row.message, row.times > 1 && h("span", { class: "faint" }, ` (${row.times} times)`)],
+    Message: (row) => [
+      row.message,
+      row.times > 1 && h("span", { class: "faint" }, ` (${row.times} times)`),
+    ],
     When: (row) => ago(row.at),
   };
   return rows.length ? table(columns, rows) : empty("None. Kubernetes keeps events for an hour.");

@@ -23,11 +23,20 @@ export function overview({ causes, notices, rows, unread: hidden }) {
     Since: (row) => ago(row.since),
   };
   return [
-    h("div", { class: "title", "data-key": "title" }, h("h1", null, headline(causes, rows)), tally(rows)),
+    h(
+      "div",
+      { class: "title", "data-key": "title" },
+      h("h1", null, headline(causes, rows)),
+      tally(rows),
+    ),
     unread(hidden),
-    causes.length > 0 && h("section", { "data-key": "causes", "aria-label": "Causes" }, some(causes)),
+    causes.length > 0 &&
+      h("section", { "data-key": "causes", "aria-label": "Causes" }, some(causes)),
     notices.length > 0 && section("Waiting for a person", some(notices)),
-    section("Objects", rows.length ? filtered(columns, rows) : empty("No sources, Kustomizations or releases yet.")),
+    section(
+      "Objects",
+      rows.length ? filtered(columns, rows) : empty("No sources, Kustomizations or releases yet."),
+    ),
   ];
 }
 
@@ -43,14 +52,27 @@ function tally(rows) {
   const chip = (state) => {
     const count = rows.filter((row) => row.state === state).length;
     const isChosen = parameter("state") === state;
-    const attributes = { href: addressWith({ state: isChosen ? "" : state }), "aria-current": isChosen && "true" };
-    return count > 0 && h("a", attributes, badge(state, `${count.toLocaleString("en")} ${wordFor(state)}`));
+    const attributes = {
+      href: addressWith({ state: isChosen ? "" : state }),
+      "aria-current": isChosen && "true",
+    };
+    return (
+      count > 0 &&
+      h("a", attributes, badge(state, `${count.toLocaleString("en")} ${wordFor(state)}`))
+    );
   };
   return h("div", { class: "tally" }, Object.keys(STATES).map(chip));
 }
 
 export function some(problems) {
   const limit = parameter("causes") ? problems.length : CAUSES_SHOWN;
-  const rest = h("a", { class: "more", href: addressWith({ causes: "all" }) }, `Show all ${problems.length}`);
-  return [h("div", { class: "causes" }, problems.slice(0, limit).map(cause)), problems.length > limit && rest];
+  const rest = h(
+    "a",
+    { class: "more", href: addressWith({ causes: "all" }) },
+    `Show all ${problems.length}`,
+  );
+  return [
+    h("div", { class: "causes" }, problems.slice(0, limit).map(cause)),
+    problems.length > limit && rest,
+  ];
 }

@@ -48,20 +48,32 @@ function chart(name, measurements, limits, numbers) {
   const label = (at, value, anchor, words) =>
     svg("text", { x: at, y: value, "text-anchor": anchor }, words);
   const mark = (measurement, index) => (value) => {
-    const tip = svg("title", null, `${brief(value)}: ${measurement.phase} at ${clock(measurement.finishedAt)}`);
-    if (measurement.phase === "Successful") return svg("circle", { cx: x(index), cy: y(value), r: 4 }, tip);
-    return svg("path", { class: "miss", d: `M${x(index) - 5} ${y(value) - 5}l10 10m0-10l-10 10` }, tip);
+    const tip = svg(
+      "title",
+      null,
+      `${brief(value)}: ${measurement.phase} at ${clock(measurement.finishedAt)}`,
+    );
+    if (measurement.phase === "Successful")
+      return svg("circle", { cx: x(index), cy: y(value), r: 4 }, tip);
+    return svg(
+      "path",
+      { class: "miss", d: `M${x(index) - 5} ${y(value) - 5}l10 10m0-10l-10 10` },
+      tip,
+    );
   };
   const course = measurements.flatMap((each, index) =>
     each.numbers.length === 1 ? [`${x(index)},${y(each.numbers[0])}`] : [],
   );
   const last = measurements.length - 1;
-  const words = `${name}: ${numbers.map(brief).join(", ")}; ${limits.map((each) => each.label).join(", ")}`;
+  const bounds = limits.map((each) => each.label).join(", ");
+  const words = `${name}: ${numbers.map(brief).join(", ")}; ${bounds}`;
   return svg(
     "svg",
     { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": words },
     ticks.map((tick) => [rule(tick, "rule"), label(LEFT - 8, y(tick) + 4, "end", brief(tick))]),
-    limits.map((each) => svg("g", { class: "limit" }, rule(each.at), label(RIGHT, y(each.at) - 6, "end", each.label))),
+    limits.map((each) =>
+      svg("g", { class: "limit" }, rule(each.at), label(RIGHT, y(each.at) - 6, "end", each.label)),
+    ),
     svg("polyline", { points: course.join(" ") }),
     measurements.map((each, index) => each.numbers.map(mark(each, index))),
     [...new Set([0, last])].map((index) =>

@@ -23,7 +23,13 @@ export function split({ actualWeight, fullWeight }) {
   const share = Math.round((1000 * actualWeight) / fullWeight) / 10;
   const stripes = svg(
     "pattern",
-    { id: "hatch", width: 7, height: 7, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+    {
+      id: "hatch",
+      width: 7,
+      height: 7,
+      patternUnits: "userSpaceOnUse",
+      patternTransform: "rotate(45)",
+    },
     svg("rect", { class: "canary", width: 5, height: 7 }),
   );
   return h(
@@ -36,12 +42,20 @@ export function split({ actualWeight, fullWeight }) {
       svg("rect", { class: "stable", x: `${share}%`, width: `${100 - share}%`, height: "100%" }),
       svg("rect", { fill: "url(#hatch)", width: `${share}%`, height: "100%" }),
     ),
-    h("p", null, h("span", null, `Canary ${share}%`), h("span", null, `Stable ${Math.round(1000 - 10 * share) / 10}%`)),
+    h(
+      "p",
+      null,
+      h("span", null, `Canary ${share}%`),
+      h("span", null, `Stable ${Math.round(1000 - 10 * share) / 10}%`),
+    ),
   );
 }
 
 export function rolloutSections(rollout) {
-  const runs = [...rollout.analysisRuns, ...rollout.experiments.flatMap((each) => each.analysisRuns)];
+  const runs = [
+    ...rollout.analysisRuns,
+    ...rollout.experiments.flatMap((each) => each.analysisRuns),
+  ];
   runs.sort((one, other) => other.revision - one.revision);
   return [
     section("Traffic", h("div", { class: "card padded" }, traffic(rollout))),
@@ -58,7 +72,8 @@ function traffic(rollout) {
   const [stable, canary, active, preview] = ["stable", "canary", "active", "preview"].map(holder);
   const line = (words, set) => set && h("p", null, words, version(set));
   if (canary) return [split(rollout), line("Canary: ", canary), line("Stable: ", stable)];
-  const all = line("All of it goes to ", active ?? stable) ?? h("p", null, "No version serves yet.");
+  const all =
+    line("All of it goes to ", active ?? stable) ?? h("p", null, "No version serves yet.");
   return [all, line("The preview Service has ", preview)];
 }
 
@@ -68,7 +83,12 @@ function steps({ steps: all, step: done, phase: name }) {
     const state = index < done ? "ready" : isNow ? stateOfPhase(name) : "unknown";
     const when = index < done ? "Done" : isNow ? "Now" : "To come";
     const attributes = { class: `card ${colourOf(state)}`, "aria-current": isNow && "step" };
-    return h("li", attributes, h("small", { class: "state" }, icon(state), `${index + 1}. ${when}`), words);
+    return h(
+      "li",
+      attributes,
+      h("small", { class: "state" }, icon(state), `${index + 1}. ${when}`),
+      words,
+    );
   };
   return h("ol", { class: "steps" }, all.map(item));
 }
@@ -79,15 +99,27 @@ function analysis(run) {
       "figure",
       { class: "card padded", "data-key": `${run.name}/${metric.name}` },
       h("figcaption", null, h("b", null, metric.name), phase(metric.phase ?? run.phase)),
-      h("small", { class: "faint" }, `Revision ${run.revision} · ${metric.conditions.join("; ") || run.name}`),
+      h(
+        "small",
+        { class: "faint" },
+        `Revision ${run.revision} · ${metric.conditions.join("; ") || run.name}`,
+      ),
       plot(metric),
     );
-  const unmeasured = h("div", { class: "card padded" }, phase(run.phase), h("p", null, run.message ?? run.name));
+  const unmeasured = h(
+    "div",
+    { class: "card padded" },
+    phase(run.phase),
+    h("p", null, run.message ?? run.name),
+  );
   return run.metrics.length ? run.metrics.map(figure) : unmeasured;
 }
 
 const experiments = (rows) =>
-  table({ State: (row) => phase(row.phase), Name: (row) => row.name, Message: (row) => row.message }, rows);
+  table(
+    { State: (row) => phase(row.phase), Name: (row) => row.name, Message: (row) => row.message },
+    rows,
+  );
 
 function replicaSets({ namespace, replicaSets: own, experiments: trials }) {
   const rows = [...own, ...trials.flatMap((each) => each.replicaSets)];
