@@ -35,7 +35,8 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
-	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.delivery
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.chart_index
 	$(BIN)/python -m benchmarks.managed
 	$(BIN)/python -m benchmarks.fleet

@@ -11,13 +11,11 @@ from pathlib import Path
 from tests.support.cluster import Controller, Sandbox, trimtab
 from tests.support.git import GitServer
 from tests.support.space import Space
-from trimtab.api.kustomizations import KUSTOMIZATION
-from trimtab.api.meta import is_ready
 from trimtab.kube.client import Client
 from trimtab.kube.config import load_config
 from trimtab.kube.watch import Changed, Listed, watch, whole
 
-GIVE_UP_SECONDS = 300
+GIVE_UP_SECONDS = 900
 
 
 @asynccontextmanager
@@ -32,20 +30,6 @@ async def stage():
         with Controller(api, Path(folder)) as controller:
             async with Client(load_config(str(api.kubeconfig))) as client:
                 yield Space(api, git_server, controller), client
-
-
-def app(space, name, value="1"):
-    """A ConfigMap, a Service and a Deployment with no replicas."""
-    service = {"selector": {"app": name}, "ports": [{"port": 80}]}
-    return [
-        space.config_map(name, value),
-        space.manifest("Service", name, spec=service),
-        space.deployment(name, replicas=0),
-    ]
-
-
-def app_files(space, name, value="1"):
-    return {f"{name}/{each['kind'].lower()}.yaml": each for each in app(space, name, value)}
 
 
 async def moment_when(client, resource, holds):
@@ -71,15 +55,6 @@ async def moment_when(client, resource, holds):
     task = asyncio.create_task(follow())
     await listed.wait()
     return task
-
-
-async def moment_all_ready(client, space, names):
-    def is_done(obj):
-        return obj and is_ready(obj) and obj["status"]["lastAppliedRevision"] == space.revision
-
-    return await moment_when(
-        client, KUSTOMIZATION, lambda units: all(is_done(units.get(n)) for n in reversed(names))
-    )
 
 
 def cpu_seconds(process):

@@ -1,0 +1,1 @@
+"""Trimtab beside Flux, on the same API server binaries. See `python -m benchmarks.delivery -h`."""
