@@ -120,14 +120,11 @@ def on_theirs(request, plain, five_crds):
     eventually(lambda: not any(plain.get(CRD, crd["metadata"]["name"]) for crd in crds))
 
 
-def test_upstreams_schemas_keep_all_that_is_written(on_theirs, chart_server, tmp_path, request):
+def test_upstreams_schemas_keep_all_that_is_written(on_theirs, chart_server, tmp_path):
     api = on_theirs
     theirs = {e["metadata"]["name"]: e["spec"] for e in api.list(CRD)}
     trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig)
     assert {name: api.get(CRD, name)["spec"] for name in theirs} == theirs
-    if api.version == "v1beta1":
-        reason = "a set's status is written in the form of v1beta2, which this version refuses"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
     # It is its own workload cluster.
     fleet = Fleet(api, {"a": api}, chart_server)

@@ -224,6 +224,18 @@ def test_an_annotated_set_repairs_and_prunes_only_what_it_made(fleet):
     assert not fleet.api.list("ConfigMap", fleet.name, labelSelector="trimtab/inventory-of")
 
 
+def test_a_namespace_stays_for_an_object_in_it_that_is_to_be_kept(fleet):
+    fleet.cluster("a")
+    kept = fleet.config_map("kept", annotations={"trimtab/prune": "disabled"})
+    fleet.holder("base", fleet.home(), kept, fleet.config_map("goes"))
+    fleet.resource_set("base", "base", annotations=PRUNE)
+    fleet.told(SET, "base", MAINTAINED, "True")
+    fleet.delete(SET, "base")
+    fleet.gone(SET, "base")
+    assert (fleet.value("a", "kept"), fleet.value("a", "goes")) == ("1", None)
+    assert fleet.workloads["a"].get("Namespace", fleet.name)["status"]["phase"] == "Active"
+
+
 def test_what_left_while_no_controller_ran_is_pruned_unless_the_annotation_went(fleet, controller):
     fleet.cluster("a")
     for name in ("pruned", "spared"):

@@ -21,6 +21,7 @@ from trimtab.controllers.addons.sets.clusters import ClusterDeliveries, Offered
 from trimtab.controllers.addons.sets.contents import Content, kind_of, read_content
 from trimtab.controllers.addons.sets.ledger import Ledgers
 from trimtab.controllers.addons.sets.offers import Delivered, Offer, Role
+from trimtab.controllers.addons.sets.older import OlderStatus
 from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries
 from trimtab.kube.errors import ApiError
@@ -61,6 +62,8 @@ class SetController(AddonController):
             self._deliveries.retract(key)
 
     async def reconcile(self, work: Work) -> float | None:
+        if work.obj["apiVersion"].endswith("/v1beta1"):
+            work.status = OlderStatus(work.obj)
         if not (self._role.applies or prunes(work.obj) or names.PRUNE in finalizers_of(work.obj)):
             self.forget(work.key)
             return None

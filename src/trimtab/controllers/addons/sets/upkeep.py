@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
 
+from trimtab.api.core import CRD, NAMESPACE
 from trimtab.api.meta import Json, Key, Ref
 from trimtab.apply import refusals
 from trimtab.apply.applier import Applier
@@ -27,6 +28,8 @@ from trimtab.runtime.targets import Target
 INTERVAL_SECONDS = 600
 # For the other half of a change that moves an object from one ConfigMap to another.
 GRACE_SECONDS = 2
+
+_HOLDERS = (NAMESPACE.kind, CRD.kind)
 
 # What the cluster's other sets declare. It raises if that cannot be known.
 Claims = Callable[[], Awaitable[Iterable[Ref]]]
@@ -130,10 +133,15 @@ class Upkeep:
                 needed = {*wanted, *map(as_listed, await claims())}
             except ProblemError as error:
                 raise ProblemError(_held(stale, error.problem)) from None
-            doomed = await _unneeded(target, stale, needed)
-            pruned = await Pruner(target, self._owner, ()).delete(doomed)
-            changes, errors = pruned.changes, pruned.errors
-            failed = doomed.keys() - {each.ref for each in changes}
+            needed |= ledger.found.keys()
+            # What a Namespace or a CRD would take along goes first, since it may turn out to stay.
+            for holders in (False, True):
+                some = {ref: v for ref, v in stale.items() if (ref.kind in _HOLDERS) == holders}
+                doomed = await _unneeded(target, some, needed)
+                pruned = await Pruner(target, self._owner, ()).delete({} if errors else doomed)
+                changes, errors = changes + pruned.changes, errors + pruned.errors
+                failed |= doomed.keys() - {each.ref for each in changes}
+                needed |= {each.ref for each in changes if each.action is Action.SKIPPED}
             self.notes = left_behind(changes)
         made = {ref: v for ref, v in ledger.made.items() if ref in wanted or ref in failed}
         found = {ref: version for ref, version in ledger.found.items() if ref in wanted}
@@ -192,8 +200,8 @@ async def _unneeded(target: Target, stale: Inventory, needed: set[Ref]) -> Inven
         # A cluster-scoped object may have been declared with a stray namespace.
         is_global = resource is not None and not resource.namespaced
         is_needed = ref in needed or (is_global and ref._replace(namespace="") in bare)
-        is_home = ref[:2] == ("", "Namespace") and ref.name in homes
-        defines = ref.kind == "CustomResourceDefinition" and ref.name in definitions
+        is_home = ref.kind == NAMESPACE.kind and ref.name in homes
+        defines = ref.kind == CRD.kind and ref.name in definitions
         if not (is_needed or is_home or defines):
             doomed[ref] = version
     return doomed
