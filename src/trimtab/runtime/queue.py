@@ -1,9 +1,13 @@
 """Keys that need a pass. A key is queued once however often it is added, and never runs twice at
-the same time: one that is added while it runs goes round again."""
+the same time: one that is added while it runs goes round again.
+
+Keys wait in lanes, which are served in turn. So a thousand in one delay those in another by one.
+"""
 
 import asyncio
 import random
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -28,8 +32,11 @@ def jittered(seconds: float) -> float:
 
 
 class WorkQueue(Generic[K]):
-    def __init__(self) -> None:
-        self._ready: asyncio.Queue[K] = asyncio.Queue()
+    def __init__(self, lane_of: Callable[[K], Hashable] = lambda _: None) -> None:
+        self._lane_of = lane_of
+        self._lanes: dict[Hashable, deque[K]] = {}
+        # Each lane that has a key, once.
+        self._ready: asyncio.Queue[Hashable] = asyncio.Queue()
         self._wanted: set[K] = set()
         self._running: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
@@ -55,10 +62,15 @@ class WorkQueue(Generic[K]):
         if key not in self._wanted:
             self._wanted.add(key)
             if key not in self._running:
-                self._ready.put_nowait(key)
+                self._line_up(key)
 
     async def get(self) -> K:
-        key = await self._ready.get()
+        lane = await self._ready.get()
+        key = self._lanes[lane].popleft()
+        if self._lanes[lane]:
+            self._ready.put_nowait(lane)
+        else:
+            del self._lanes[lane]
         self._wanted.remove(key)
         self._running.add(key)
         if timer := self._timers.pop(key, None):
@@ -69,6 +81,12 @@ class WorkQueue(Generic[K]):
         """End a key's pass. Each pass sets its own timer, in place of any earlier one."""
         self._running.remove(key)
         if key in self._wanted:
-            self._ready.put_nowait(key)
+            self._line_up(key)
         elif again_after is not None:
             self._timers[key] = asyncio.get_running_loop().call_later(again_after, self.add, key)
+
+    def _line_up(self, key: K) -> None:
+        if (lane := self._lane_of(key)) not in self._lanes:
+            self._lanes[lane] = deque()
+            self._ready.put_nowait(lane)
+        self._lanes[lane].append(key)

@@ -7,7 +7,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import ClassVar, TypeVar
 
 from prometheus_client import Metric
@@ -38,7 +38,7 @@ class Reconciler(ABC):
 
     def __init__(self, manager: Manager) -> None:
         self.manager = manager
-        self.queue = WorkQueue[Key]()
+        self.queue = WorkQueue[Key](self.lane_of)
         self.store = manager.store(self.resource)
         self.store.on_change.append(self._changed)
         self._followers: dict[Key, Follower] = {}
@@ -59,6 +59,10 @@ class Reconciler(ABC):
 
     def owns(self, obj: Json) -> bool:
         return self.manager.shard.matches(labels_of(obj))
+
+    def lane_of(self, key: Key) -> Hashable:
+        """Those that tend to need a pass all at once, and must then not hold up the others."""
+        return key.namespace
 
     def gauges(self) -> Iterable[Metric]:
         """Its kind's own, for a scrape."""

@@ -87,3 +87,10 @@ async def test_slow_work_gives_up_its_turn_once():
     assert not third.done()
     turns.begin()()
     await third
+
+
+async def test_lanes_are_served_in_turn_and_each_in_its_order():
+    queue = WorkQueue(lambda key: key[0])
+    for key in ("a1", "a2", "a3", "b1", "c1", "b2"):
+        queue.add(key)
+    assert [await queue.get() for _ in range(6)] == ["a1", "b1", "c1", "a2", "b2", "a3"]

@@ -5,6 +5,7 @@ Each step is skipped when its inputs are what they were, so most passes make no 
 
 import math
 import time
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from trimtab.api.kustomizations import (
     KustomizationSpec,
     deletes_objects,
     is_deleted_by_hand,
+    source_of,
 )
 from trimtab.api.meta import HEALTHY, REQUESTED_AT, Key, annotations_of
 from trimtab.api.served import protected_objects
@@ -145,6 +147,9 @@ class KustomizationController(Controller[KustomizationSpec]):
             self._ledger.connected(work.obj, target.server)
             revision = source.revision if source else None
             return await self._deletion.delete_objects(work, spec, unit, target, revision)
+
+    def lane_of(self, key: Key) -> Hashable:
+        return (obj := self.store.get(key)) and source_of(obj)
 
     def forget(self, key: Key) -> None:
         if unit := self._units.pop(key, None):
