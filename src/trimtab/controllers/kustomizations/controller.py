@@ -149,7 +149,7 @@ class KustomizationController(Controller[KustomizationSpec]):
             return await self._deletion.delete_objects(work, spec, unit, target, revision)
 
     def lane_of(self, key: Key) -> Hashable:
-        return (obj := self.store.get(key)) and source_of(obj)
+        return source_of(obj) if (obj := self.store.get(key)) else None
 
     def forget(self, key: Key) -> None:
         if unit := self._units.pop(key, None):
