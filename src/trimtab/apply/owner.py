@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from trimtab.api.core import CRD
 from trimtab.api.kustomizations import KUSTOMIZATION
-from trimtab.api.meta import Json, Key, annotations_of, labels_of
+from trimtab.api.meta import Json, Key, Ref, annotations_of, labels_of
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import OWNER_GROUP, RESOURCE_SET
 
@@ -43,6 +44,24 @@ class Owner:
 
     def never_deletes(self, live: Json) -> bool:
         return self.leaves_alone(live) or self.told(live, "prune", "disabled")
+
+
+@dataclass(frozen=True, slots=True)
+class OwnerByName(Owner):
+    """For objects that bear no marks, such as Helm's hooks: the name says which is meant."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {}
+
+    def owns(self, live: Json) -> bool:
+        return True
+
+    def leaves_alone(self, obj: Json | None) -> bool:
+        return False
+
+    def never_deletes(self, live: Json) -> bool:
+        return Ref.of(live).kind == CRD.kind
 
 
 def labelled_owner(group: str, live: Json) -> Key | None:

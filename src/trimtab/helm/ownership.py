@@ -6,7 +6,7 @@ from trimtab.api.core import CRD
 from trimtab.api.crds import MANAGER
 from trimtab.api.meta import Json, Key, Ref, annotations_of, labels_of
 from trimtab.apply.fields import Takeover, applied_fields
-from trimtab.apply.owner import Owner, labelled_owner
+from trimtab.apply.owner import OwnerByName, labelled_owner
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 RELEASE_NAME = "meta.helm.sh/release-name"
@@ -50,25 +50,7 @@ def stamped(obj: Json, release: Key) -> Json:
 
 
 @dataclass(frozen=True, slots=True)
-class HookOwner(Owner):
-    """Hooks and a chart's CRDs bear no marks: the name alone says which object is meant."""
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return {}
-
-    def owns(self, live: Json) -> bool:
-        return True
-
-    def leaves_alone(self, obj: Json | None) -> bool:
-        return False
-
-    def never_deletes(self, live: Json) -> bool:
-        return Ref.of(live).kind == CRD.kind
-
-
-@dataclass(frozen=True, slots=True)
-class ReleaseOwner(HookOwner):
+class ReleaseOwner(OwnerByName):
     """`key` is the release's namespace and name."""
 
     def owns(self, live: Json) -> bool:

@@ -8,9 +8,10 @@ from trimtab.api.meta import Json, Key, Ref, group_of
 from trimtab.apply.applier import Applier
 from trimtab.apply.client_side import ClientSide
 from trimtab.apply.inventory import Inventory
+from trimtab.apply.owner import OwnerByName
 from trimtab.apply.planner import Options
 from trimtab.apply.prune import Pruner
-from trimtab.helm.ownership import TAKEOVER, HookOwner, ReleaseOwner
+from trimtab.helm.ownership import TAKEOVER, ReleaseOwner
 from trimtab.helm.storage import Storage
 from trimtab.render.helm.manifest import objects_of
 from trimtab.runtime.targets import Target
@@ -37,10 +38,10 @@ class Release:
 
     def applier(self, client_side: ClientSide | None, *, forgiving: bool = False) -> Applier:
         options = Options(takeover=TAKEOVER, forgiving=forgiving, client_side=client_side)
-        return Applier(self.target, self._owner(HookOwner), options)
+        return Applier(self.target, self._owner(OwnerByName), options)
 
     def pruner(self, *, hooks: bool = False) -> Pruner:
-        owner = self._owner(HookOwner if hooks else ReleaseOwner)
+        owner = self._owner(OwnerByName if hooks else ReleaseOwner)
         return Pruner(self.target, owner, self.protected)
 
     async def objects(self, manifest: str) -> list[Json]:
@@ -61,7 +62,7 @@ class Release:
                 obj["metadata"]["namespace"] = self.key.namespace
         return objects
 
-    def _owner(self, kind: type[HookOwner]) -> HookOwner:
+    def _owner(self, kind: type[OwnerByName]) -> OwnerByName:
         return kind(self.group, self.field_manager, self.key)
 
 

@@ -1,6 +1,5 @@
 """Putting our CRDs on a cluster without touching anyone else's."""
 
-import asyncio
 from enum import StrEnum
 
 from trimtab.api.core import CRD, SERVICE_ACCOUNT
@@ -11,6 +10,7 @@ from trimtab.api.served import SERVED_KINDS
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.problem import Problem, ProblemError
+from trimtab.runtime.serving import is_served_within
 
 SERVED_WITHIN_SECONDS = 60
 
@@ -59,15 +59,13 @@ async def await_served(discovery: Discovery, kind: ServedKind, result: Result) -
     # An older Cluster API has its kinds only at an earlier version, which serves as well.
     if result is Result.FOREIGN and kind.deprecated_versions and not kind.is_flux:
         return
-    deadline = asyncio.get_running_loop().time() + SERVED_WITHIN_SECONDS
-    while not await discovery.find(resource.api_version, resource.kind):
-        if result is Result.FOREIGN or asyncio.get_running_loop().time() > deadline:
-            raise ProblemError(
-                Problem(
-                    "crd-not-served",
-                    f"the CRD {kind.crd_name} does not serve {resource.version}",
-                    f"see `kubectl describe crd {kind.crd_name}`; if it is an old Flux's, upgrade"
-                    " that first",
-                )
+    patience = 0 if result is Result.FOREIGN else SERVED_WITHIN_SECONDS
+    if not await is_served_within(discovery, resource, patience):
+        raise ProblemError(
+            Problem(
+                "crd-not-served",
+                f"the CRD {kind.crd_name} does not serve {resource.version}",
+                f"see `kubectl describe crd {kind.crd_name}`; if it is an old Flux's, upgrade"
+                " that first",
             )
-        await asyncio.sleep(0.05)
+        )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from trimtab.api.core import SERVICE_ACCOUNT
 from trimtab.api.delivery import KubeConfigRef, SecretKeyRef
 from trimtab.api.meta import HELD_BACK, Json, Key, Ref
+from trimtab.api.unsupported import unsupported_remote
 from trimtab.formats.address import is_loopback_url
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.config import ClusterConfig, config_from_secret
@@ -177,23 +178,11 @@ class Targets:
         """The remote cluster trusts this one's ServiceAccount tokens."""
         data = await work.config_map(name)
         origin = f"ConfigMap '{work.key.namespace}/{name}'"
-        provider = data.get("provider", "")
-        if provider in ("aws", "azure", "gcp"):
-            raise ProblemError(
-                Problem(
-                    "workload-identity-unsupported",
-                    f"{origin} asks for {provider} workload identity, which is not supported",
-                    "use spec.kubeConfig.secretRef, or provider 'generic'",
-                )
-            )
-        # Never our own account's token: the address is the tenant's choice.
-        account = data.get("serviceAccountName") or self._settings.default_service_account
-        address = data.get("address", "").strip().rstrip("/")
-        if provider != "generic" or not address or not account:
-            raise _unusable(
-                f"{origin} does not describe a cluster",
-                "give it provider: generic, an address and a serviceAccountName",
-            )
+        default_account = self._settings.default_service_account
+        if problem := unsupported_remote(data, origin, default_account):
+            raise ProblemError(problem)
+        account = data.get("serviceAccountName") or default_account
+        address = data["address"].strip().rstrip("/")
         audiences = tuple(data.get("audiences", "").split()) or (address,)
         token = await self._token(Key(work.key.namespace, account), audiences)
         return ClusterConfig(address, ca=data.get("ca.crt", "").encode(), token=token)

@@ -77,6 +77,10 @@ def may_mend_alone(failure: Problem) -> bool:
     return failure.code in (MISSING, MISMATCH, "analysis-invalid", "condition-invalid")
 
 
+def is_updating(rollout: Json) -> bool:
+    return text(rollout, "status.currentPodHash") != text(rollout, "status.stableRS")
+
+
 def step_of(rollout: Json) -> Json:
     """Empty if it is at none."""
     steps = entries(rollout, "spec.strategy.canary.steps")

@@ -35,6 +35,7 @@ from trimtab.controllers.kustomizations.round import Round
 from trimtab.controllers.kustomizations.settings import KustomizationSettings
 from trimtab.controllers.kustomizations.unit import Applied, Unit
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS, watches_drift
+from trimtab.controllers.shared.units import unit_for
 from trimtab.fetch.store import ArtifactStore
 from trimtab.problem import ProblemError
 from trimtab.runtime.controller import Controller
@@ -158,13 +159,12 @@ class KustomizationController(Controller[KustomizationSpec]):
         self._targets.release(KUSTOMIZATION.ref(key))
 
     def _unit(self, work: Work) -> Unit:
-        key, uid = work.key, work.obj["metadata"]["uid"]
-        if key in self._units and self._units[key].uid != uid:
-            self.forget(key)
-        if key not in self._units:
-            owner = Owner(GROUP, self.component, key)
-            self._units[key] = Unit(uid, owner, lambda: self.queue.add(key))
-        return self._units[key]
+        key = work.key
+
+        def make(uid: str) -> Unit:
+            return Unit(uid, Owner(GROUP, self.component, key), lambda: self.queue.add(key))
+
+        return unit_for(work, self._units, make, self.forget)
 
     async def _deliver(
         self, work: Work, spec: KustomizationSpec, unit: Unit, source: Source

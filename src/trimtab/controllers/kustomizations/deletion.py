@@ -11,13 +11,14 @@ from trimtab.apply.inventory import read_inventory
 from trimtab.apply.sightings import Sightings
 from trimtab.controllers.kustomizations.disposal import Why, is_returning
 from trimtab.controllers.kustomizations.ledger import Ledger, Revision
-from trimtab.controllers.kustomizations.pruning import (
-    RECHECK_SECONDS,
-    Pruning,
-    UnitNews,
-    report_holds,
-)
+from trimtab.controllers.kustomizations.pruning import Pruning, UnitNews, report_holds
 from trimtab.controllers.kustomizations.unit import Unit
+from trimtab.controllers.shared.pruning import (
+    MAX_COURTESY_SECONDS,
+    RECHECK_SECONDS,
+    abandon,
+    account_gone,
+)
 from trimtab.problem import Problem, listing
 from trimtab.runtime.outcome import Outcome, Unchanged, Waiting
 from trimtab.runtime.targets import Target
@@ -25,9 +26,7 @@ from trimtab.runtime.work import Work
 
 # `kubectl delete a b` is two requests. Deletions this close count as together.
 TOGETHER_SECONDS = 2.0
-# A wait that no policy asked for does not last longer than this.
-MAX_COURTESY_SECONDS = 300.0
-# A dependent may itself spend that long on its objects.
+# A dependent may itself spend the whole courtesy on its objects.
 MAX_DEPENDENTS_SECONDS = 2 * MAX_COURTESY_SECONDS
 
 
@@ -78,13 +77,7 @@ class Deletion:
     ) -> Outcome | None:
         inventory = read_inventory(work.status.get("inventory"))
         if await target.has_lost_account():
-            problem = Problem(
-                "account-gone",
-                f"ServiceAccount '{target.account}' is gone, so these are left in the cluster:"
-                f" {', '.join(map(str, sorted(inventory)))}",
-                "delete them by hand",
-            )
-            work.event("PruneFailed", str(problem), warning=True)
+            abandon(work, account_gone(target))
             return None
         if not is_deleted_by_hand(work.obj) and is_returning(self._ledger, work.key):
             # A later commit has declared it again, as a revert does.

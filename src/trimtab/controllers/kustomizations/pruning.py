@@ -21,18 +21,13 @@ from trimtab.controllers.kustomizations.disposal import Disposal, Hold, Why, dis
 from trimtab.controllers.kustomizations.kin import Kin, kin_of
 from trimtab.controllers.kustomizations.ledger import Ledger, Revision
 from trimtab.controllers.kustomizations.unit import Applied, Unit
-from trimtab.formats.timestamp import age
+from trimtab.controllers.shared.pruning import RECHECK_SECONDS, is_awaited, unlist
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.runtime.controller import triggers
 from trimtab.runtime.manager import Stored
 from trimtab.runtime.outcome import Ended, Failed, Outcome, Unchanged, Waiting
 from trimtab.runtime.targets import Target, Targets
 from trimtab.runtime.work import Work
-
-# Holds end through the ledger's topics. This is the safety net, and it makes a slow one show.
-RECHECK_SECONDS = 10.0
-# How long deleted units may keep the accounts and Secrets that their finalizers need.
-UNITS_FIRST_SECONDS = 60
 
 # A HelmRelease goes with the rest, whose finalizers may need the operator that it installs. Only
 # what its uninstall needs has to wait for it.
@@ -159,11 +154,11 @@ class Pruning:
         for ref in units:
             work.follow(UnitNews(ref.key) if is_unit(ref) else Stored(ref))
         first = await pruner.delete(units, mark="" if is_deleted_by_hand(work.obj) else PRUNED)
-        leaving = [each.ref for each in first.changes if doomed and _is_awaited(each)]
+        leaving = [each.ref for each in first.changes if doomed and is_awaited(each)]
         supports = {ref: doomed.pop(ref) for ref in list(doomed) if ref.kind in _SUPPORTS}
         rest = Pruned() if leaving else await pruner.delete(doomed)
         for each in rest.changes:
-            if supports and each.ref == HELM_RELEASE.ref(each.ref.key) and _is_awaited(each):
+            if supports and each.ref == HELM_RELEASE.ref(each.ref.key) and is_awaited(each):
                 work.follow(Stored(each.ref))
                 leaving.append(each.ref)
         last = Pruned() if leaving else await pruner.delete(supports)
@@ -174,9 +169,7 @@ class Pruning:
         if is_deleting(work.obj):
             # Its finalizer may go on to wait for them.
             settled -= {each.ref for each in lingering}
-        stored = read_inventory(work.status.get("inventory"))
-        kept = {ref: version for ref, version in stored.items() if ref not in settled}
-        work.status.set("inventory", write_inventory(kept))
+        unlist(work, settled)
         if told := [str(each) for each in changes if each.action is not Action.UNCHANGED]:
             work.event("Progressing", "\n".join(told))
         if errors := handed.errors + first.errors + rest.errors + last.errors:
@@ -214,8 +207,3 @@ def _empty_render(refs: list[Ref]) -> Problem:
 
 def _is_parent(ref: Ref) -> bool:
     return is_unit(ref) or ref == RESOURCE_SET.ref(ref.key)
-
-
-def _is_awaited(change: Change) -> bool:
-    since = change.live and change.live["metadata"].get("deletionTimestamp")
-    return bool(since) and age(str(since)) < UNITS_FIRST_SECONDS

@@ -22,6 +22,7 @@ from trimtab.formats.loose import entries, text
 from trimtab.kube.client import Client
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.manager import Manager
+from trimtab.runtime.serving import is_served_within
 
 DRIVERS = {"keycloak": keycloak.DRIVER}
 SERVED_WITHIN_SECONDS = 30
@@ -90,11 +91,7 @@ async def _install(client: Client, kind: ServedKind) -> str:
 
 
 async def _await_served(manager: Manager, resource: Resource) -> None:
-    try:
-        async with asyncio.timeout(SERVED_WITHIN_SECONDS):
-            while not await manager.cluster.discovery.find(resource.api_version, resource.kind):  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-    except TimeoutError:
+    if not await is_served_within(manager.cluster.discovery, resource, SERVED_WITHIN_SECONDS):
         name = f"{resource.plural}.{resource.group}"
         cause, fix = f"the CRD {name} is not served", f"see `kubectl describe crd {name}`"
-        raise ProblemError(Problem("crd-not-served", cause, fix)) from None
+        raise ProblemError(Problem("crd-not-served", cause, fix))

@@ -37,8 +37,10 @@ class Inputs:
         self._obj = work.obj | {"spec": deepcopy(work.obj.get("spec") or {})}
         # A merge patch of the spec, with what the references gave.
         self.resolved: Json = {}
-        # Of each value that the system does not show.
-        self.digests = self.triggers()
+        # A digest of each map whose change is to start something.
+        self.triggers = self._digest_triggers()
+        # Those, and one of each value that the system does not show.
+        self.digests = dict(self.triggers)
         self.targets: list[str] = []
         # Each Secret's value, by its key in a connection Secret.
         self.secrets: dict[str, str] = {}
@@ -78,8 +80,7 @@ class Inputs:
                 if to_create or member.to != OWN:
                     await self._read_secret(member, holder, path)
 
-    def triggers(self) -> dict[str, str]:
-        """A digest of each map whose change is to start something."""
+    def _digest_triggers(self) -> dict[str, str]:
         maps = (e for e in self._kind.mapping.members if isinstance(e, Entries) and e.to == OWN)
         return {
             each.name: hashlib.sha256(msgspec.json.encode(given, order="sorted")).hexdigest()[:16]

@@ -112,7 +112,7 @@ class Visit:
             self._members, inputs.given, inputs.initial, observed, self._last
         )
         # Stands unless the update succeeds.
-        first = Record(spared=reached.spared, digests=inputs.triggers())
+        first = Record(spared=reached.spared, digests=inputs.triggers)
         self._remember(self._last or first, external.uid_of(observed))
         if is_new:
             given = settings.declared(self._members, inputs.values())

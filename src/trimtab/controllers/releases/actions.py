@@ -12,7 +12,7 @@ from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
 from trimtab.controllers.releases.context import Pass
 from trimtab.controllers.releases.inputs import Wanted
 from trimtab.controllers.releases.options import options_of, removal_of
-from trimtab.controllers.releases.unit import Note, Recipe
+from trimtab.controllers.releases.recipe import Note, Recipe
 from trimtab.formats.chart import Chart
 from trimtab.helm.draft import Draft, draft_release, draft_rollback
 from trimtab.helm.job import Deed, Job, Purpose

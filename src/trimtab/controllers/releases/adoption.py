@@ -9,7 +9,8 @@ from trimtab.apply.inventory import write_inventory
 from trimtab.controllers.releases.context import Pass
 from trimtab.controllers.releases.history import snapshot_of
 from trimtab.controllers.releases.inputs import Wanted
-from trimtab.controllers.releases.unit import Latest, Note
+from trimtab.controllers.releases.recipe import Note
+from trimtab.controllers.releases.unit import Latest
 from trimtab.formats.values import merge
 from trimtab.helm.record import State
 from trimtab.helm.release import Release, inventory_of

@@ -6,7 +6,7 @@ from trimtab.api.meta import FORCE_AT, REQUESTED_AT, annotations_of
 from trimtab.api.releases import RESET_AT, HelmReleaseSpec, Snapshot
 from trimtab.controllers.releases import history
 from trimtab.controllers.releases.policy import Policy, policy_of
-from trimtab.controllers.releases.unit import Recipe
+from trimtab.controllers.releases.recipe import Recipe
 from trimtab.runtime.work import Work
 
 _COUNTERS = ("failures", "installFailures", "upgradeFailures")

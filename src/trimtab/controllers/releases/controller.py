@@ -1,5 +1,7 @@
 """One pass over a HelmRelease: attend to the action under way, else decide on the next."""
 
+from functools import partial
+
 from trimtab.api.fields import decode_spec
 from trimtab.api.meta import Key, is_deleting, is_suspended
 from trimtab.api.releases import HELM_RELEASE, REMEDIATED, HelmReleaseSpec, release_of
@@ -16,6 +18,7 @@ from trimtab.controllers.releases.settings import ReleaseSettings
 from trimtab.controllers.releases.unit import Latest, Unit
 from trimtab.controllers.shared.delivery import watches_drift
 from trimtab.controllers.shared.dependencies import Dependencies
+from trimtab.controllers.shared.units import unit_for
 from trimtab.fetch.store import ArtifactStore
 from trimtab.helm.job import Purpose
 from trimtab.helm.record import State
@@ -109,12 +112,9 @@ class HelmReleaseController(Controller[HelmReleaseSpec]):
         self._targets.release(HELM_RELEASE.ref(key))
 
     def _begin(self, work: Work, spec: HelmReleaseSpec) -> Pass:
-        key, uid = work.key, work.obj["metadata"]["uid"]
-        if key in self._units and self._units[key].uid != uid:
-            self.forget(key)
-        if key not in self._units:
-            self._units[key] = Unit(uid, lambda: self.queue.add(key))
-        return Pass(work, spec, self._units[key], self.manager, self._targets, self._protected)
+        wake = partial(self.queue.add, work.key)
+        unit = unit_for(work, self._units, lambda uid: Unit(uid, wake), self.forget)
+        return Pass(work, spec, unit, self.manager, self._targets, self._protected)
 
     async def _advance(self, this: Pass, release: Release, wanted: Wanted, force: bool) -> Outcome:
         heads = await release.storage.heads()

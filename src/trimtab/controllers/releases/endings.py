@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trimtab.api.meta import Key
 from trimtab.controllers.releases import actions, history
 from trimtab.controllers.releases.context import Pass
-from trimtab.controllers.releases.unit import Note, Recipe
+from trimtab.controllers.releases.recipe import Note, Recipe
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS
 from trimtab.formats.duration import format_duration
 from trimtab.helm.job import Job, Purpose

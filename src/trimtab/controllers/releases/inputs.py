@@ -20,8 +20,9 @@ from trimtab.api.meta import (
 from trimtab.api.releases import HelmReleaseSpec, chart_source_of, refused_by_lockdown
 from trimtab.api.sources import Artifact
 from trimtab.controllers.releases.chart_template import ChartTemplates
+from trimtab.controllers.releases.recipe import Recipe
 from trimtab.controllers.releases.settings import ReleaseSettings
-from trimtab.controllers.releases.unit import Recipe, Unit
+from trimtab.controllers.releases.unit import Unit
 from trimtab.controllers.shared.artifacts import (
     SOURCES,
     ArtifactStored,

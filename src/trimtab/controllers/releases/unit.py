@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import msgspec
-
 from trimtab.api.meta import Json, Ref, Resource
 from trimtab.api.releases import Snapshot
 from trimtab.apply.sightings import Sightings
@@ -17,34 +15,6 @@ from trimtab.helm.job import Job
 from trimtab.helm.record import ChartName
 from trimtab.helm.storage import Head
 from trimtab.runtime.cluster import Cluster
-
-
-class Recipe(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
-    """All that a revision is made from."""
-
-    chart: ChartName
-    config_digest: str
-    oci_digest: str = ""
-    post_renderers_digest: str = ""
-    common_metadata_digest: str = ""
-
-
-class Note(msgspec.Struct, frozen=True):
-    """Stored with each revision, for a later process to tell whose action it was, and which."""
-
-    uid: str
-    action: str
-    recipe: Recipe
-
-    def __str__(self) -> str:
-        return msgspec.json.encode(self).decode()
-
-    @classmethod
-    def parse(cls, text: str) -> "Note | None":
-        try:
-            return msgspec.json.decode(text, type=cls)
-        except msgspec.DecodeError:
-            return None
 
 
 @dataclass(frozen=True, slots=True)

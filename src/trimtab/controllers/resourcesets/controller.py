@@ -24,6 +24,8 @@ from trimtab.controllers.resourcesets.pruning import Pruning, SiblingNews
 from trimtab.controllers.resourcesets.settings import Settings
 from trimtab.controllers.resourcesets.unit import Built, Rollout, Unit
 from trimtab.controllers.shared.history import History
+from trimtab.controllers.shared.pruning import RECHECK_SECONDS, abandon, account_gone
+from trimtab.controllers.shared.units import unit_for
 from trimtab.formats.loose import text
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.render.resourceset.model import Rendered
@@ -37,9 +39,6 @@ from trimtab.runtime.outcome import (
 )
 from trimtab.runtime.targets import Target, Targets
 from trimtab.runtime.work import Work
-
-# Holds end through watches. This is the safety net, and it makes a slow one show.
-RECHECK_SECONDS = 10.0
 
 
 class ResourceSetController(Controller[ResourceSetSpec]):
@@ -97,14 +96,14 @@ class ResourceSetController(Controller[ResourceSetSpec]):
             return None
         target = await self._targets.connect(work, None, text(work.obj, "spec.serviceAccountName"))
         if await target.has_lost_account():
-            _abandon(work, Problem("account-gone", f"ServiceAccount '{target.account}' is gone"))
+            abandon(work, account_gone(target))
             return None
         try:
             hold = await self._pruning.sweep(work, unit, target, inventory)
         except ProblemError as error:
             # It may just have deleted the very binding that gave it the right.
             if error.problem.code == "api-forbidden":
-                _abandon(work, error.problem)
+                abandon(work, error.problem)
                 return None
             fix = f"{error.problem.fix}; or suspend this ResourceSet to leave its objects"
             return Failed("PruneFailed", replace(error.problem, fix=fix))
@@ -124,12 +123,12 @@ class ResourceSetController(Controller[ResourceSetSpec]):
             self.manager.index.notify(SiblingNews(key.namespace))
 
     def _unit(self, work: Work) -> Unit:
-        key, uid = work.key, work.obj["metadata"]["uid"]
-        if key in self._units and self._units[key].uid != uid:
-            self.forget(key)
-        if key not in self._units:
-            self._units[key] = Unit(key, uid, self.manager.cluster, lambda: self.queue.add(key))
-        return self._units[key]
+        key = work.key
+
+        def make(uid: str) -> Unit:
+            return Unit(key, uid, self.manager.cluster, lambda: self.queue.add(key))
+
+        return unit_for(work, self._units, make, self.forget)
 
     async def _advance(
         self, work: Work, spec: ResourceSetSpec, unit: Unit, settings: Settings
@@ -226,10 +225,3 @@ class ResourceSetController(Controller[ResourceSetSpec]):
         else:
             work.status.clear(PRUNE_HELD)
         return None
-
-
-def _abandon(work: Work, cause: Problem) -> None:
-    left = ", ".join(map(str, sorted(read_inventory(work.status.get("inventory")))))
-    message = f"{cause.message}, so these are left in the cluster: {left}"
-    problem = Problem(cause.code, message, "delete them by hand")
-    work.event("PruneFailed", str(problem), warning=True)

@@ -12,22 +12,18 @@ from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import RESOURCE_SET
 from trimtab.apply import refusals
 from trimtab.apply.changes import Change
-from trimtab.apply.inventory import Inventory, read_inventory, write_inventory
+from trimtab.apply.inventory import Inventory
 from trimtab.apply.prune import Pruned, Pruner
 from trimtab.controllers.resourcesets.owner import listers
 from trimtab.controllers.resourcesets.unit import Edition, Unit
 from trimtab.controllers.shared.delivery import tell_changes
+from trimtab.controllers.shared.pruning import MAX_COURTESY_SECONDS, is_awaited, unlist
 from trimtab.formats.timestamp import age
 from trimtab.runtime.controller import triggers
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.outcome import Ended, Unchanged
 from trimtab.runtime.targets import Target, Targets
 from trimtab.runtime.work import Work
-
-# How long deleted units may keep the accounts and Secrets that their finalizers need.
-UNITS_FIRST_SECONDS = 60
-# How long a deleted ResourceSet waits for another to take an object over.
-MAX_COURTESY_SECONDS = 300
 
 _UNITS = {(each.group, each.kind) for each in (KUSTOMIZATION, HELM_RELEASE, RESOURCE_SET)}
 
@@ -76,7 +72,7 @@ class Pruning:
             doomed = {ref: stale[ref] for ref in unlisted - claims.keys()}
             if self._is_overtaken(work, unit):
                 raise Ended(Unchanged())
-            _forget(work, ceded.keys())
+            unlist(work, ceded.keys())
             pruner = Pruner(target, unit.owner, self._protected)
             leaving = await self._carry_out(work, unit, pruner, stale, doomed, heirs)
         if leaving:
@@ -100,7 +96,7 @@ class Pruning:
         others = {ref: version for ref, version in doomed.items() if ref not in units}
         handed = await pruner.hand_over(stale, heirs)
         first = await pruner.delete(units, mark="" if is_deleted_by_hand(work.obj) else PRUNED)
-        leaving = [each for each in first.changes if others and _is_awaited(each)]
+        leaving = [each for each in first.changes if others and is_awaited(each)]
         rest = Pruned() if leaving or first.errors else await pruner.delete(others)
         with unit.departures.afresh():
             for each in leaving:
@@ -109,7 +105,7 @@ class Pruning:
 
         settled = {each.ref for each in handed.changes + first.changes + rest.changes}
         settled -= {each.ref for each in leaving}
-        _forget(work, settled)
+        unlist(work, settled)
         tell_changes(work, first.changes + rest.changes, "ApplySucceeded")
         if heirs:
             # The heir must not take us for an owner any more.
@@ -167,14 +163,3 @@ class Pruning:
             # Such a spec never gets as far as a render.
             return stalled.get("observedGeneration") != edition.generation
         return unit is None or unit.tried != edition or unit.awaits_inputs
-
-
-def _forget(work: Work, refs: Collection[Ref]) -> None:
-    stored = read_inventory(work.status.get("inventory"))
-    kept = {ref: version for ref, version in stored.items() if ref not in refs}
-    work.status.set("inventory", write_inventory(kept))
-
-
-def _is_awaited(change: Change) -> bool:
-    since = change.live and change.live["metadata"].get("deletionTimestamp")
-    return bool(since) and age(str(since)) < UNITS_FIRST_SECONDS

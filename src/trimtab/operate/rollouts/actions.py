@@ -12,7 +12,7 @@ from trimtab.api.meta import Json, Key, Ref, Resource
 from trimtab.api.rollouts.names import ROLLOUT, PauseReason, Verdict
 from trimtab.api.rollouts.references import Missing, lender_of
 from trimtab.api.rollouts.revisions import revision_of
-from trimtab.api.rollouts.standing import command, place_of, step_of
+from trimtab.api.rollouts.standing import command, is_updating, place_of, step_of
 from trimtab.api.rollouts.templates import without_additions
 from trimtab.formats.loose import entries, field, number, text
 from trimtab.formats.timestamp import now
@@ -28,10 +28,6 @@ class Refused(ProblemError):
     def __init__(self, rollout: Json, cause: str, fix: str) -> None:
         ref = Ref.of(rollout)
         super().__init__(Problem("rollout-action-refused", f"{ref} {cause}", fix))
-
-
-def _is_updating(rollout: Json) -> bool:
-    return text(rollout, "status.currentPodHash") != text(rollout, "status.stableRS")
 
 
 async def _write(client: Client, resource: Resource, obj: Json, patch: Json) -> Json:
@@ -56,7 +52,7 @@ async def promote(client: Client, rollout: Json, *, full: bool = False) -> str:
 
 def promotion(rollout: Json, *, full: bool) -> Json:
     """The change to the status. Ending a pause by hand skips no step."""
-    if not _is_updating(rollout):
+    if not is_updating(rollout):
         return {}
     if full:
         return {"promoteFull": True}
@@ -84,7 +80,7 @@ async def pause(client: Client, rollout: Json) -> str:
 
 
 async def abort(client: Client, rollout: Json) -> str:
-    if not _is_updating(rollout):
+    if not is_updating(rollout):
         raise Refused(
             rollout, "has no update to abort", f"to go back, run `{command('undo', rollout)}`"
         )

@@ -18,7 +18,7 @@ from trimtab.api.meta import (
 )
 from trimtab.api.rollouts.names import ANALYSIS_RUN, EXPERIMENT, HASH_LABEL
 from trimtab.api.rollouts.revisions import revision_of
-from trimtab.api.rollouts.standing import awaited_decision, failure_in, standing_of
+from trimtab.api.rollouts.standing import awaited_decision, failure_in, is_updating, standing_of
 from trimtab.api.rollouts.steps import Step
 from trimtab.apply.health import explain_pod
 from trimtab.formats.loose import entries, field, number, text
@@ -109,10 +109,6 @@ def _step(written: Json) -> str:
     return ", ".join(written)
 
 
-def _is_updating(rollout: Json) -> bool:
-    return text(rollout, "status.currentPodHash") != text(rollout, "status.stableRS")
-
-
 def _set_weight(rollout: Json, steps: list[Json]) -> int:
     index = number(rollout, "status.currentStepIndex")
     if field(rollout, "status.abort"):
@@ -128,7 +124,7 @@ def _full_weight(rollout: Json) -> int:
 
 def _actual_weight(rollout: Json) -> int:
     """The newest version's."""
-    if not _is_updating(rollout):
+    if not is_updating(rollout):
         return _full_weight(rollout)
     if field(rollout, "spec.strategy.canary.trafficRouting"):
         return number(rollout, "status.canary.weights.canary.weight")
@@ -138,7 +134,7 @@ def _actual_weight(rollout: Json) -> int:
 
 def _roles(hash_: str, rollout: Json) -> list[str]:
     is_blue_green = field(rollout, "spec.strategy.blueGreen") is not None
-    is_new = hash_ == text(rollout, "status.currentPodHash") and _is_updating(rollout)
+    is_new = hash_ == text(rollout, "status.currentPodHash") and is_updating(rollout)
     is_active = hash_ == text(rollout, "status.blueGreen.activeSelector")
     roles = {
         "stable": hash_ == text(rollout, "status.stableRS"),

@@ -21,6 +21,7 @@ from trimtab.controllers.addons.proxies.index import OnCluster, ReleaseProxies
 from trimtab.controllers.addons.proxies.specs import in_order_of_right
 from trimtab.controllers.addons.proxies.unit import Unit, wish_in
 from trimtab.controllers.addons.proxies.visit import Means, Visit
+from trimtab.controllers.shared.units import unit_for
 from trimtab.helm.job import Job, Purpose
 from trimtab.helm.waits import SUPERSEDED
 from trimtab.kube.errors import ApiError
@@ -54,12 +55,9 @@ class ReleaseProxyController(AddonController):
         self.fleet.release(self.resource.ref(key))
 
     async def reconcile(self, work: Work) -> float | None:
-        key, uid = work.key, work.obj["metadata"]["uid"]
+        key = work.key
         await self.hold(work, self.finalizers)
-        if key not in self._units or self._units[key].uid != uid:
-            self.forget(key)
-            self._units[key] = Unit(uid)
-        unit = self._units[key]
+        unit = unit_for(work, self._units, Unit, self.forget)
         this = Visit(work, decode_spec(work.obj, HelmReleaseProxySpec), unit, self._means)
         try:
             pause = await self._advance(this)

@@ -8,10 +8,10 @@ from trimtab.api.meta import Json, Key
 from trimtab.apply import refusals
 from trimtab.apply.applier import Applier
 from trimtab.apply.client_side import ClientSide
+from trimtab.apply.owner import OwnerByName
 from trimtab.apply.planner import Options
 from trimtab.controllers.addons.base import FIELD_MANAGER
 from trimtab.helm.activity import Activity
-from trimtab.helm.ownership import HookOwner
 from trimtab.helm.waits import await_definitions
 from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.problem import Problem, ProblemError
@@ -36,8 +36,7 @@ def in_our_terms(problem: Problem) -> Problem:
 async def put(target: Target, objects: list[Json], *, overwrite: bool) -> list[Problem]:
     """Returns the warnings. One object's failure is raised only after the others were tried."""
     how = ClientSide(replace=overwrite, create_only=not overwrite)
-    # The objects bear no marks.
-    owner = HookOwner(GROUP, FIELD_MANAGER, Key("", ""))
+    owner = OwnerByName(GROUP, FIELD_MANAGER, Key("", ""))
     applier = Applier(target, owner, Options(forgiving=False, client_side=how))
     errors: list[ProblemError] = []
     for _, batch in groupby(objects, lambda obj: obj["kind"]):

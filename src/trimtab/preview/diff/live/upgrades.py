@@ -7,10 +7,11 @@ from trimtab.api.meta import Json, Ref
 from trimtab.api.releases import HelmReleaseSpec
 from trimtab.apply.client_side import ClientSide
 from trimtab.apply.ignore import IgnoreRules
+from trimtab.apply.owner import OwnerByName
 from trimtab.apply.planner import Options, Planner
 from trimtab.formats import loose
 from trimtab.helm.draft import on_top_of
-from trimtab.helm.ownership import TAKEOVER, DriftOwner, HookOwner, stamped
+from trimtab.helm.ownership import TAKEOVER, DriftOwner, stamped
 from trimtab.helm.record import Record, State
 from trimtab.helm.release import Release, inventory_of
 from trimtab.helm.versions import is_same_release
@@ -187,7 +188,7 @@ class Upgrade:
         return dict(filter(None, await asyncio.gather(*map(try_one, items))))
 
 
-class _Installer(HookOwner):
+class _Installer(OwnerByName):
     """Helm obeys no directive, and never creates an object again."""
 
     def told(self, obj: Json | None, directive: str, value: str) -> bool:
