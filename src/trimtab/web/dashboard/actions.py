@@ -10,11 +10,12 @@ from trimtab.api.managed.catalog import managed_kind
 from trimtab.api.meta import STALLED, Json, Ref, Resource, condition_of, is_deleting
 from trimtab.api.releases import HELM_RELEASE, RESET_AT
 from trimtab.api.rollouts.names import ROLLOUT
+from trimtab.api.rollouts.standing import is_updating
 from trimtab.apply import approval
 from trimtab.apply.approval import Held
 from trimtab.apply.changes import MAX_RACES
 from trimtab.diagnosis.relations import RESOURCES, is_a, is_passive, is_paused
-from trimtab.formats.loose import field, text
+from trimtab.formats.loose import field
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
@@ -48,7 +49,7 @@ def actions_for(obj: Json) -> list[Name]:
     if is_a(ref, ROLLOUT):
         if field(obj, "status.abort"):
             return ["retry"]
-        if text(obj, "status.currentPodHash") != text(obj, "status.stableRS"):
+        if is_updating(obj):
             return ["promote", "promote-full", "abort"]
         return ["promote"] if field(obj, "spec.paused") else []
     if is_addon(ref) or managed_kind(ref):
