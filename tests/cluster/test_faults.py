@@ -12,11 +12,12 @@ import pytest
 from tests.support.cluster import Api, Controller
 from tests.support.relay import Relay
 from tests.support.space import SHARD_LABEL, Space, condition
+from tests.support.throttle import Throttle
 from tests.support.waiting import eventually
 from trimtab.api.core import CONFIG_MAP
 from trimtab.api.meta import Key
 from trimtab.install.crds import install_crds
-from trimtab.kube.client import Client
+from trimtab.kube.client import MAX_ATTEMPTS, Client
 from trimtab.kube.watch import Changed, Listed, watch, whole
 from trimtab.sandbox.control_plane import ControlPlane
 
@@ -122,6 +123,28 @@ def test_what_changed_while_the_connections_were_down_is_noticed(space, relayed)
 
     space.ready("b")
     assert eventually(lambda: space.value("a")) == "1"
+
+
+def test_a_busy_api_server_only_delays_an_upgrade(space, releases, tmp_path):
+    space.labels = {SHARD_LABEL: space.name}
+    shard = f"--watch-label-selector={SHARD_LABEL}={space.name}"
+    # More than the client's own retries: once for the object, and twice for the former record.
+    busy = {"/configmaps/app": MAX_ATTEMPTS, "/secrets/sh.helm.release.v1.app.v1": 2 * MAX_ATTEMPTS}
+
+    def refuses(request):
+        path = next((each for each in busy if each in request and busy[each]), None)
+        if path is None or request.startswith("GET"):
+            return False
+        busy[path] -= 1
+        return True
+
+    with Throttle(space.api, tmp_path) as throttle, Controller(throttle.api, tmp_path, shard):
+        releases.deliver()
+        throttle.refuses = refuses
+        releases.deliver(values={"message": "later"})
+
+    assert not any(busy.values())
+    assert releases.states() == [(1, "superseded"), (2, "deployed")]
 
 
 def test_a_restart_without_its_cache_changes_nothing_in_the_cluster(space, own_controller):

@@ -26,7 +26,7 @@ class Witness(LoopbackServer):
 
     def __init__(self, api, directory):
         authority = Authority()
-        super().__init__(_Forwarder, authority.server_context(), 0)
+        super().__init__(Forwarder, authority.server_context(), 0)
         self.behind = urlsplit(api.server).netloc
         self.trust = ssl.create_default_context(cadata=api.ca)
         self.writes = []
@@ -36,8 +36,8 @@ class Witness(LoopbackServer):
         self.api.kubeconfig.write_text(config)
 
 
-class _Forwarder(Handler):
-    def _forward(self):
+class Forwarder(Handler):
+    def forward(self):
         witness = self.server
         body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         connection = http.client.HTTPSConnection(witness.behind, context=witness.trust)
@@ -59,4 +59,4 @@ class _Forwarder(Handler):
             while piece := answer.read1():
                 self.wfile.write(piece)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _forward
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward

@@ -58,7 +58,7 @@ async def hook_objects(release: Release, record: Record, event: str, hook: Hook)
 
 def is_interruption(problem: Problem) -> bool:
     """It says nothing about the release, so the action goes on later instead of failing."""
-    return problem.code in ("api-unreachable", "release-contested")
+    return problem.code in ("api-unreachable", "api-busy", "release-contested")
 
 
 class Hooks:

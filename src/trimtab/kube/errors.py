@@ -95,4 +95,7 @@ def _problem(status: int, message: str) -> Problem:
         return Problem("api-forbidden", message, fix)
     if status == HTTPStatus.NOT_FOUND:
         return Problem("api-not-found", message, "check the name, the namespace and the CRD")
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        fix = "wait; if it lasts, see to the API server's load and its FlowSchemas"
+        return Problem("api-busy", message, fix)
     return Problem("api-refused", message)

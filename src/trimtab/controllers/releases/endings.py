@@ -3,8 +3,6 @@
 The result is read from the stored record, so it makes no difference which process ran the action.
 """
 
-from contextlib import suppress
-
 from msgspec.structs import replace
 
 from trimtab.api.meta import Key
@@ -13,6 +11,7 @@ from trimtab.controllers.releases.context import Pass
 from trimtab.controllers.releases.recipe import Note, Recipe
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS
 from trimtab.formats.duration import format_duration
+from trimtab.helm.hooks import is_interruption
 from trimtab.helm.job import Job, Purpose
 from trimtab.helm.record import State
 from trimtab.helm.rollout import failure_in, tidy_up
@@ -70,8 +69,12 @@ async def _catch_up(this: Pass, *, resume: bool) -> None:
         elif head.status not in (State.DEPLOYED, State.FAILED):
             this.books.record(snapshot)
         else:
-            with suppress(ProblemError):
+            try:
                 await tidy_up(release, this.spec.max_history)
+            except ProblemError as error:
+                # Nothing comes back to it later, and two revisions would stay deployed.
+                if is_interruption(error.problem):
+                    raise
             _conclude_revision(this, revision)
         return
 

@@ -13,7 +13,7 @@ from trimtab.preview.places import located
 from trimtab.problem import Problem
 
 # These tell of the user's rights or of the server's state, and nothing of the object.
-_NO_ANSWER = ("api-forbidden", "api-refused", "api-unreachable", "api-unauthorized")
+_NO_ANSWER = ("api-busy", "api-forbidden", "api-refused", "api-unreachable", "api-unauthorized")
 _ABSENCES = ("namespace-not-found", "kind-unknown")
 
 
