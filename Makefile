@@ -13,7 +13,7 @@ RELEASED := src/trimtab/install/released-image.txt
 TO_REGISTRY = $(if $(CA_FILE),--ca-file "$(CA_FILE)") $(if $(filter-out 0 false no,$(PLAIN_HTTP)),--plain-http)
 LABELLED = $(foreach label,$(LABELS),--label "$(label)")
 
-.PHONY: demo keycloak test quick lint bench lock lock-image image release setup
+.PHONY: demo keycloak test quick lint bench soak lock lock-image image release setup
 
 demo: setup
 	$(BIN)/trimtab up --example --once
@@ -42,6 +42,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.fleet
 	$(BIN)/python -m benchmarks.dashboard
 	@[ -z "$(HOME_OPS)" ] || $(BIN)/python -m benchmarks.preview "$(HOME_OPS)"
+
+soak: setup
+	$(BIN)/python -m tests.soak $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED))
 
 lock:
 	@command -v uv >/dev/null || { echo "error: make lock needs uv: pipx install uv" >&2; exit 2; }
