@@ -11,6 +11,7 @@ from pathlib import Path
 from trimtab.formats import yaml
 from trimtab.formats.tree import Tree
 from trimtab.problem import Problem, ProblemError
+from trimtab.render.kustomize import shortcut
 from trimtab.render.kustomize.plan import Plan
 from trimtab.render.kustomize.schema import with_schema
 from trimtab.render.kustomize.scratch import Scratch
@@ -49,18 +50,31 @@ async def build(
 ) -> process.Completed:
     """Paths in what kustomize says are made relative to the artifact."""
     program = await binaries.ensure("kustomize")
+    async with _turn(remote=bool(plan.remotes)):
+        ours = {path: yaml.dump_all([each]).encode() for path, each in with_schema(plan).items()}
+        files = {**plan.contents, **decrypted, **ours}
+        secret = bool(decrypted)
+        if quick := await shortcut.find(program, plan, files):
+            completed = await _attempt(program, plan, tree, files | quick.files, seconds, secret)
+            if quick.stands(completed):
+                return completed
+        return await _attempt(program, plan, tree, files, seconds, secret)
+
+
+async def _attempt(
+    program: Path, plan: Plan, tree: Tree, files: Mapping[str, bytes], seconds: float, secret: bool
+) -> process.Completed:
     size = sum(map(len, plan.contents.values()))
     small = plan.complete and len(plan.contents) <= _FEW_FILES and size <= _FEW_BYTES
-    async with _turn(remote=bool(plan.remotes)):
+    try:
+        scratch = Scratch(in_memory=small or secret)
         try:
-            scratch = Scratch(in_memory=small or bool(decrypted))
-            try:
-                await _finish(lambda: scratch.write(_files(plan, tree, decrypted)), inline=small)
-                completed = await _run(program, plan, scratch, seconds)
-            finally:
-                await _finish(scratch.remove, inline=small)
-        except OSError as error:
-            raise ProblemError(_unwritable(error)) from None
+            await _finish(lambda: scratch.write(_copied(plan, tree, files)), inline=small)
+            completed = await _run(program, plan, scratch, seconds)
+        finally:
+            await _finish(scratch.remove, inline=small)
+    except OSError as error:
+        raise ProblemError(_unwritable(error)) from None
     stderr = completed.stderr.replace(f"{scratch.artifact}/", "").replace(
         str(scratch.artifact), "."
     )
@@ -96,9 +110,7 @@ async def _finish(work: Callable[[], None], *, inline: bool) -> None:
         await asyncio.wait([running])
 
 
-def _files(plan: Plan, tree: Tree, decrypted: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
-    ours = {path: yaml.dump_all([fields]).encode() for path, fields in with_schema(plan).items()}
-    planned = {**plan.contents, **decrypted, **ours}
+def _copied(plan: Plan, tree: Tree, planned: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
     yield from planned.items()
     if not plan.complete:
         yield from ((path, tree.read(path)) for path in tree.digests if path not in planned)

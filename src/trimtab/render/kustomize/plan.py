@@ -55,6 +55,8 @@ class Plan:
     remotes: dict[str, Mention] = field(default_factory=dict)
     # False if the build may read more than we found: it then gets the whole tree, and no caching.
     complete: bool = True
+    # Whether a kustomization file is also read as something else, such as a generator's value.
+    reads_kustomization: bool = False
     warnings: list[Problem] = field(default_factory=list)
 
     @property
@@ -192,6 +194,8 @@ class _Planner:
         content = self._add(path, Use.PLUGIN if configuration else reference.use)
         if reference.use in (Use.RESOURCE, Use.PATCH, Use.SETTINGS):
             refusals.check_aliases(path, content)
+        if posixpath.basename(path) in FILE_NAMES:
+            self._plan.reads_kustomization = True
         if reference.decrypt_as:
             self._plan.decrypt_as.setdefault(path, reference.decrypt_as)
         if configures is not None and configuration:
