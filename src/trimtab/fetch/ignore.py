@@ -100,6 +100,9 @@ def _compiled(glob: str) -> re.Pattern[str]:
     """One name's wildcards. A malformed pattern matches nothing."""
     runs = [""]
     for token in _TOKEN.finditer(glob):
+        if token[0] == "[":
+            # Reading on would search to the end again for each further one.
+            return re.compile(_NOTHING)
         if token[0] == "*":
             runs.append("")
         else:
@@ -114,6 +117,6 @@ def _one_character(token: re.Match[str]) -> str:
         spans = ((low[-1], (high or low)[-1]) for low, high in _MEMBERS.findall(token[2]))
         members = "".join(f"{re.escape(a)}-{re.escape(b)}" for a, b in spans if a <= b)
         return f"[{token[1]}{members}]" if members else "." if token[1] else _NOTHING
-    if token[0] in ("[", "\\"):
+    if token[0] == "\\":
         return _NOTHING
     return "." if token[0] == "?" else re.escape(token[0][-1])

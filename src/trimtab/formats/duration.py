@@ -6,6 +6,8 @@ from trimtab.problem import Problem, ProblemError
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
+# Go's longest, some 292 years. Enough digits would make infinity, which no timer or date takes.
+_LONGEST_SECONDS = 2**63 / 1e9
 _WHOLE = re.compile(f"(?:{_PART.pattern})+|0")
 
 
@@ -18,7 +20,8 @@ def parse_duration(text: str) -> float:
                 "write a number and a unit, such as 30s, 5m or 1h30m",
             )
         )
-    return sum((float(number) * _SECONDS[unit] for number, unit in _PART.findall(text)), 0.0)
+    seconds = sum((float(number) * _SECONDS[unit] for number, unit in _PART.findall(text)), 0.0)
+    return min(seconds, _LONGEST_SECONDS)
 
 
 def format_duration(seconds: float) -> str:

@@ -14,6 +14,8 @@ MAX_DEPTH = 50
 MAX_GROWTH = 16 << 20
 # A glob's length times its value's. `re` holds the interpreter, and so the event loop, as it works.
 MAX_GLOB_WORK = 1 << 22
+# The same for all the operators of a text, of which one without a glob counts its value's length.
+MAX_WORK = 1 << 26
 
 _DOLLAR = re.compile(r"\$[${]")
 _NAME = re.compile(r"\w+")
@@ -63,7 +65,7 @@ def substitute(
 ) -> tuple[str, list[Expansion]]:
     parts: list[str] = []
     expansions: list[Expansion] = []
-    position = growth = 0
+    position = growth = work = 0
     while found := _DOLLAR.search(text, position):
         parts.append(text[position : found.start()])
         if found[0] == "$$":
@@ -71,12 +73,13 @@ def substitute(
             position = found.end()
             continue
         cursor = _Cursor(text, found.start(), variables, MAX_GROWTH - growth, keep_undefined)
+        cursor.work = work
         value = cursor.expression(0)
         if cursor.undefined:
             value = text[found.start() : cursor.position]
         parts.append(value)
         expansions.append(Expansion(value, frozenset(cursor.names), tuple(cursor.undefined)))
-        position, growth = cursor.position, growth + len(value)
+        position, growth, work = cursor.position, growth + len(value), cursor.work
     parts.append(text[position:])
     return "".join(parts), expansions
 
@@ -90,6 +93,7 @@ class _Cursor:
         self._text, self._variables, self._room = text, variables, room
         self._start = self.position = position
         self._forgiving = forgiving
+        self.work = 0
         self.names: set[str] = set()
         self.undefined: list[UndefinedVariableError] = []
 
@@ -115,6 +119,8 @@ class _Cursor:
             self.undefined.append(UndefinedVariableError(name, start))
             result = ""
         else:
+            if operator or counts:
+                self._charge(value, arguments[0] if operator.startswith(("#", "%")) else "")
             result = str(len(value.encode())) if counts else self._apply(operator, value, arguments)
         self._require_room(len(result))
         self._room -= len(result)
@@ -151,8 +157,6 @@ class _Cursor:
                 return _recase(value, str.lower, whole=operator == ",,")
             case ":", _:
                 return self._slice(value, arguments)
-            case "#" | "##" | "%" | "%%", [glob] if _too_costly(value, glob):
-                raise self._error("the pattern is too long for this value")
             case "#" | "##", [glob]:
                 return _trim(value, glob, longest=operator == "##")
             case "%" | "%%", [glob]:
@@ -193,6 +197,14 @@ class _Cursor:
         self.position = found.end()
         return found[0]
 
+    def _charge(self, value: str, glob: str) -> None:
+        work = len(glob) * max(len(value), len(glob))
+        if work > MAX_GLOB_WORK:
+            raise self._error("the pattern is too long for this value")
+        self.work += work or len(value)
+        if self.work > MAX_WORK:
+            raise self._error("too many expressions cut or search long values")
+
     def _require_room(self, characters: int) -> None:
         if characters > self._room:
             raise self._error(f"the variables expand to more than {MAX_GROWTH >> 20} MiB")
@@ -206,10 +218,6 @@ def _recase(value: str, change: Callable[[str], str], *, whole: bool) -> str:
     end = len(value) if whole else 1
     changed = (new if len(new := change(old)) == 1 else old for old in value[:end])
     return "".join(changed) + value[end:]
-
-
-def _too_costly(value: str, glob: str) -> bool:
-    return len(glob) * max(len(value), len(glob)) > MAX_GLOB_WORK
 
 
 def _trim(value: str, glob: str, *, longest: bool) -> str:

@@ -115,7 +115,7 @@ def test_an_integer_can_be_set_again_under_any_keys(keys):
     again = {}
     (text,) = assignments.integers(values)
     for assignment in assignments.parse(text, guess_types=True):
-        assignments.assign(again, assignment)
+        assignments.Assigner().assign(again, assignment)
     assert again == values
 
 

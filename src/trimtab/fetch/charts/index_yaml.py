@@ -53,7 +53,7 @@ async def read_yaml(file: IO[bytes]) -> Index:
             await asyncio.sleep(0)
     except MarkedYAMLError as error:
         raise _invalid(error.problem or "it is not YAML", error.problem_mark) from None
-    except ReaderError:
+    except (ReaderError, UnicodeDecodeError):
         raise _invalid("it holds a control character, or is not text", None) from None
     return builder.index()
 

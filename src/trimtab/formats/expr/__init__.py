@@ -24,7 +24,7 @@ class Expression:
     def evaluate(self, variables: Mapping[str, Any]) -> Any:
         try:
             return Evaluation(variables).value_of(self.tree)
-        except (ExprError, ArithmeticError, RecursionError) as error:
+        except (ExprError, ArithmeticError, ValueError, RecursionError) as error:
             raise self._failed(str(error)) from None
 
     def holds(self, result: Any) -> bool:

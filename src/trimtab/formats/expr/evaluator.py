@@ -13,6 +13,7 @@ from trimtab.formats.expr.values import (
     expect,
     mismatch,
     operate,
+    regex_of,
     type_of,
     wrapped,
 )
@@ -52,6 +53,7 @@ class Evaluation:
         self._variables = dict(variables)
         self._result = variables.get("result")
         self._cost = 0
+        self._patterns: set[str] = set()
 
     def value_of(self, node: Node) -> Any:
         self._spend(None)
@@ -59,6 +61,8 @@ class Evaluation:
         match kind:
             case "literal":
                 return label
+            case "again":
+                return self.value_of(label)
             case "name":
                 return self._variables.get(label)
             case "list":
@@ -97,7 +101,7 @@ class Evaluation:
         if self._cost > MAX_COST:
             raise ExprError("it takes too much work")
         if isinstance(value, dict | list):
-            for each in value.values() if isinstance(value, dict) else value:
+            for each in (*value, *value.values()) if isinstance(value, dict) else value:
                 self._spend(each)
 
     def _with(self, names: Mapping[str, Any], node: Node) -> Any:
@@ -119,7 +123,15 @@ class Evaluation:
             raise mismatch(sign, left, right)
         if sign == ".." and type(left) is type(right) is int:
             self._cost += max(right - left, 0)
+        if sign == "matches" and type(left) is type(right) is str:
+            self._spend_on_regex(left, right)
         return operate(sign, left, right)
+
+    def _spend_on_regex(self, text: str, pattern: str) -> None:
+        size = regex_of(pattern).programsize
+        self._cost += size * len(text) // 256 + (0 if pattern in self._patterns else size + 50)
+        self._patterns.add(pattern)
+        self._spend(None)
 
     def _is_typed(self, node: Node) -> bool:
         """Whether Go knows its type beforehand. A part of a JSON answer may be anything."""
@@ -152,7 +164,9 @@ def _member(container: Any, key: Any) -> Any:
     if isinstance(container, dict):
         return container.get(expect(key, str))
     if not isinstance(container, list) or type(key) is not int:
-        raise ExprError(f"cannot fetch {key!r:.40} from {type_of(container)}")
+        # A list may hold one list so many times over that it could never be printed.
+        shown = type_of(key) if isinstance(key, dict | list) else f"{key!r:.40}"
+        raise ExprError(f"cannot fetch {shown} from {type_of(container)}")
     if not -len(container) <= key < len(container):
         raise ExprError(f"index {key} is out of range: there are {len(container)} values")
     return container[key]

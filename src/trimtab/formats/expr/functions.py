@@ -13,7 +13,9 @@ from trimtab.formats.expr.values import ExprError, bounded, expect, go_float, is
 from trimtab.problem import ProblemError
 
 _INTEGER = re.compile(r"[+-]?\d{1,19}")
-_FLOAT = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)|nan", re.IGNORECASE)
+_FLOAT = re.compile(
+    r"[+-]?(?:(?:\d++\.?\d*+|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)|nan", re.IGNORECASE
+)
 
 # An item of a list, and what the predicate makes of it.
 Judged = Iterable[tuple[Any, Any]]
@@ -85,6 +87,15 @@ def _replace(text: Any, old: Any, new: Any) -> str:
     return _text(text).replace(old, new)
 
 
+def _trim(text: Any, signs: Any = None) -> str:
+    if signs is None:
+        return _text(text).strip()
+    # `strip` would search the signs again for each character.
+    trimmed = frozenset(_text(signs))
+    kept = [at for at, each in enumerate(_text(text)) if each not in trimmed]
+    return _text(text)[kept[0] : kept[-1] + 1] if kept else ""
+
+
 def _from_json(text: Any) -> Any:
     try:
         return json.loads(_text(text), parse_int=float)
@@ -143,7 +154,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "split": lambda text, by: _text(text).split(by) if _text(by) else list(_text(text)),
     "string": _string,
     "take": lambda items, count: _list(items)[: max(expect(count, int), 0)],
-    "trim": lambda text, signs=None: _text(text).strip(None if signs is None else _text(signs)),
+    "trim": _trim,
     "trimPrefix": lambda text, start: _text(text).removeprefix(_text(start)),
     "trimSuffix": lambda text, end: _text(text).removesuffix(_text(end)),
     "upper": lambda text: _text(text).upper(),

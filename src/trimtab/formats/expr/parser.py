@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from trimtab.formats.expr.values import ExprError
@@ -12,9 +13,9 @@ MAX_DEPTH = 100
 _TOKEN = re.compile(
     r"""(?P<gap>\s+|//[^\n]*|/\*.*?\*/)
     |(?P<number>0[xX][0-9a-fA-F_]+|(?:\d[\d_]*(?:\.(?!\.)[\d_]*)?|\.\d[\d_]*)(?:[eE][+-]?\d+)?)
-    |(?P<text>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`)
+    |(?P<text>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*`)
     |(?P<word>[^\W\d][\w$]*|\#\w*)
-    |(?P<sign>\?\?|\?\.|\.\.|\*\*|&&|\|\||[=!<>]=|[-+*/%^<>!?:.,;=|()\[\]{}])""",
+    |(?P<sign>\?\?|\?\.|\.\.|\*\*|&&|\|\||[=!<>]=|/(?!\*)|[-+*%^<>!?:.,;=|()\[\]{}])""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(?:[xX]([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|(.))")
@@ -38,7 +39,8 @@ _UNARY_BINDING = {"!": 50, "-": 90, "+": 90}
 
 class Node(NamedTuple):
     kind: str
-    # A literal's value, a name or a sign.
+    # A literal's value, a name or a sign. For "again", a node that is a part elsewhere: as a part
+    # of both places, nested chains would double the tree at each level.
     label: Any = None
     parts: tuple["Node", ...] = ()
 
@@ -89,7 +91,7 @@ def _text(quoted: str) -> str:
 
 class _Parser:
     def __init__(self, source: str) -> None:
-        self._tokens = list(_tokens(source))
+        self._tokens = list(islice(_tokens(source), MAX_TOKENS + 1))
         if len(self._tokens) > MAX_TOKENS:
             raise ExprError("it is too long")
         self._position = self._depth = 0
@@ -144,7 +146,7 @@ class _Parser:
             else:
                 left = Node("binary", sign, (left, right))
             left = Node("unary", "!", (left,)) if negated else left
-            link = right if sign in _ORDERS else None
+            link = Node("again", right) if sign in _ORDERS else None
 
     def _operand(self) -> Node:
         kind, text, _ = self._tokens[self._position]

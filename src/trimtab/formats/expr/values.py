@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from trimtab.formats.regex import compile_regex
+from trimtab.formats.regex import Regex, compile_regex
 from trimtab.problem import ProblemError
 
 MAX_LENGTH = 1_000_000
@@ -122,13 +122,17 @@ def _on_texts(sign: str, left: str, right: str) -> Any:
         bounded(len(left) + len(right))
         return left + right
     if sign == "matches":
-        try:
-            return compile_regex(right).search(left) is not None
-        except ProblemError as error:
-            raise ExprError(error.problem.message) from None
+        return regex_of(right).search(left) is not None
     if sign in _ON_TEXTS:
         return _ON_TEXTS[sign](left, right)
     raise mismatch(sign, left, right)
+
+
+def regex_of(pattern: str) -> Regex:
+    try:
+        return compile_regex(pattern)
+    except ProblemError as error:
+        raise ExprError(error.problem.message) from None
 
 
 def bounded(length: int) -> int:

@@ -29,6 +29,7 @@ _BUDGET = gotpl.ExecutionBudget(
     max_function_calls=1_000_000,
     max_template_depth=100,
 )
+_MAX_SOURCE = 4 << 20
 _MAX_QUOTED = 300
 _TOO_LARGE = "a value is too large, or contains itself"
 
@@ -58,7 +59,7 @@ class GoTemplate(ABC):
                     allow_attributes=self._ATTRIBUTES,
                     allow_methods=self._METHODS,
                     allow_functions=functions,
-                    max_template_chars=4 << 20,
+                    max_template_chars=_MAX_SOURCE,
                     default_budget=_BUDGET,
                 ),
             )

@@ -17,6 +17,7 @@ from trimtab.formats.yaml.text import (
     TEMPLATE_FIX,
     decode,
     invalid,
+    not_unicode,
     syntax_problem,
     unreadable_character,
 )
@@ -99,7 +100,7 @@ class _Reader:
         self._text, self._file, self._dialect = text, file, dialect
         self._strict = dialect is Dialect.KUSTOMIZE
         self._words = scalars.WORDS[dialect]
-        self._next: Any = CParser(text).get_event
+        self._next: Any = None
         self._anchors: dict[str, _Anchor] = {}
         self._aliased = 0
         self._last: Any = None
@@ -110,6 +111,7 @@ class _Reader:
 
     def documents(self) -> Iterator[Document]:
         try:
+            self._next = CParser(self._text).get_event
             self._next()
             while type(self._next()) is events.DocumentStartEvent:
                 self._anchors, self._lines, self._repeated = {}, {}, []
@@ -124,6 +126,8 @@ class _Reader:
             raise ProblemError(syntax_problem(error, self._text, self._file)) from None
         except ReaderError as error:
             raise ProblemError(unreadable_character(error, self._text, self._file)) from None
+        except UnicodeError as error:
+            raise ProblemError(not_unicode(error, self._text, self._file)) from None
 
     def _node(self, event: Any, depth: int) -> Any:
         kind = type(event)
@@ -292,10 +296,11 @@ class _LocatingReader(_Reader):
 
     def _merge(self, mapping: dict[str, Any], value: Any, event: Any) -> set[str]:
         keys = super()._merge(mapping, value, event)
+        listed = list(enumerate(value)) if isinstance(value, list) else []
+        firsts = {key: [index] for index, source in reversed(listed) for key in source}
         for key in keys:
-            first = [] if isinstance(value, dict) else [[key in v for v in value].index(True)]
             self._lines.pop((*self._path, key), None)
-            self._copies[*self._path, key] = (*self._path, "<<", *first, key)
+            self._copies[*self._path, key] = (*self._path, "<<", *firsts.get(key, ()), key)
         return keys
 
     def _repeat(self, key: str, event: Any) -> None:

@@ -35,6 +35,12 @@ NUMBER_STARTS = frozenset("0123456789+-.")
 
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|0|[1-9][0-9]{0,19})")
 _OLD_OCTAL = re.compile(r"[-+]?0[0-7]+")
+# Go hands what follows these prefixes to a parser that takes a sign.
+_SIGNED_INSIDE = {
+    Dialect.KUSTOMIZE: re.compile(r"(0b|0o)([-+])([0-7]+)"),
+    Dialect.KUBECTL: re.compile(r"(0b)([-+])([01]+)"),
+}
+_LOOSE_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _TIMESTAMP = re.compile(
     r"(\d{4})-(\d\d?)-(\d\d?)"
@@ -48,9 +54,11 @@ def resolve(text: str, dialect: Dialect) -> Any:
     words = WORDS[dialect]
     if text in words:
         return words[text]
-    if text[0] not in NUMBER_STARTS:
+    if text[0] not in NUMBER_STARTS or (text[0] == "." and _LOOSE_UNDERSCORE.search(text)):
         return text
-    number = _number(text.replace("_", ""))
+    digits = text.replace("_", "")
+    inside = _SIGNED_INSIDE[dialect].fullmatch(digits)
+    number = _number(inside.expand(r"\2\1\3") if inside else digits)
     if number is not None:
         return number
     return (timestamp(text) or text) if dialect is Dialect.KUSTOMIZE else text
@@ -58,7 +66,8 @@ def resolve(text: str, dialect: Dialect) -> Any:
 
 def _number(text: str) -> int | float | None:
     base = 0 if _INTEGER.fullmatch(text) else 8 if _OLD_OCTAL.fullmatch(text) else None
-    if base is not None and -(2**63) <= (integer := int(text, base)) < 2**64:
+    end = 2**63 if text[0] == "+" else 2**64
+    if base is not None and -(2**63) <= (integer := int(text, base)) < end:
         return integer
     if not _FLOAT.fullmatch(text) or math.isinf(number := float(text)):
         return None
@@ -73,12 +82,13 @@ def timestamp(text: str) -> str | None:
         return None
     year, month, day, hour, minute, second = (int(found[n] or 0) for n in (1, 2, 3, 5, 6, 7))
     try:
-        moment = datetime(year, month, day, hour, minute, second)  # noqa: DTZ001
+        # Go has a year 0, which is a leap year.
+        moment = datetime(year or 2000, month, day, hour, minute, second)  # noqa: DTZ001
     except ValueError:
         return None
     fraction = f".{(found['fraction'] or '')[:9]}".rstrip("0").rstrip(".")
     zone = "Z" if found["zone"] in (None, "+00:00", "-00:00") else found["zone"]
-    return f"{moment.isoformat()}{fraction}{zone}"
+    return f"{year:04}{moment.isoformat()[4:]}{fraction}{zone}"
 
 
 def as_text(value: bool | float) -> str:

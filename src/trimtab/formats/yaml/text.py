@@ -23,6 +23,7 @@ _ENCODINGS = {
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _SEPARATOR = re.compile(r"---(?:\s|$)")
 _NO_BREAK_SPACE = re.compile(r"(?:^[ -]*|:)\xa0")
+_WIDE_ESCAPE = re.compile(r"%(?:C[01]|E0%[89]|ED%[AB]|F0%8|F4%[9AB]|F[5-7])", re.IGNORECASE)
 _QUOTE_FIX = "quote a value that holds ': ' or starts with one of @ ` % * & ! | > [ {"
 _FIXES = {
     "mapping values are not allowed": "check this line's indentation, and that the line above "
@@ -89,6 +90,15 @@ def unreadable_character(error: ReaderError, text: str, file: str) -> Problem:
         file,
         text.encode().count(b"\n", 0, error.position) + 1,
     )
+
+
+def not_unicode(error: UnicodeError, text: str, file: str) -> Problem:
+    if isinstance(error, UnicodeEncodeError):
+        line = text.count("\n", 0, error.start) + 1
+        return invalid("it holds half of a character", "save it as UTF-8", file, line)
+    # The parser does not say which tag it was.
+    line = text.count("\n", 0, found.start() if (found := _WIDE_ESCAPE.search(text)) else 0) + 1
+    return invalid("a tag's % escapes are not UTF-8", _QUOTE_FIX, file, line)
 
 
 def syntax_problem(error: MarkedYAMLError, text: str, file: str) -> Problem:

@@ -81,6 +81,7 @@ def _style(text: str) -> str | None:
         return "|"
     ambiguous = (
         not isinstance(scalars.resolve(text, Dialect.KUBECTL), str)
+        or scalars.resolve(text, Dialect.KUSTOMIZE) != text
         or text == "<<"
         or _SEXAGESIMAL.fullmatch(text)
         or scalars.timestamp(text)

@@ -13,13 +13,15 @@ from trimtab.formats.yaml import Step
 
 MAX_INDEX = 65536
 MAX_STEPS = 31
+# For all the lists that indexes make or lengthen: eight characters can ask for 65,536 items.
+MAX_ITEMS = 1_000_000
 TAKE_WHOLE = r"set literal: true to take the content as one string, or write each comma as \,"
 
-_KEY = re.compile(r"(?:[^=\[,.\\]|\\.)*", re.DOTALL)
+_KEY = re.compile(r"(?:[^=\[,.\\]|\\.)*+", re.DOTALL)
 _INDEX = re.compile(r"\[\+?([0-9]{1,18})\]")
-_VALUE = re.compile(r"((?:[^,\\]|\\.)*)\\?(?:,|\Z)", re.DOTALL)
-_LIST = re.compile(r"\{((?:[^}\\]|\\.)*)\},?", re.DOTALL)
-_ITEM = re.compile(r"((?:[^,\\]|\\.)*),", re.DOTALL)
+_VALUE = re.compile(r"((?:[^,\\]|\\.)*+)\\?(?:,|\Z)", re.DOTALL)
+_LIST = re.compile(r"\{((?:[^}\\]|\\.)*+)\},?", re.DOTALL)
+_ITEM = re.compile(r"((?:[^,\\]|\\.)*+),", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _INTEGER = re.compile(r"0|[1-9][0-9]{0,18}|[-+]0*[0-9]{1,19}")
 _WORDS = {"true": True, "false": False, "null": None}
@@ -41,6 +43,8 @@ class AssignmentError(Exception):
 class Assignment(NamedTuple):
     path: tuple[Step, ...]
     value: Any
+    # The text ends at its = sign.
+    is_cut_short: bool = False
 
 
 def parse(text: str, *, guess_types: bool) -> Iterator[Assignment]:
@@ -48,6 +52,7 @@ def parse(text: str, *, guess_types: bool) -> Iterator[Assignment]:
     at = 0
     while at < len(text):
         path, at = _path(text, at)
+        is_cut_short = at == len(text)
         if text.startswith("{", at):
             if (found := _LIST.match(text, at)) is None:
                 raise AssignmentError(
@@ -59,12 +64,53 @@ def parse(text: str, *, guess_types: bool) -> Iterator[Assignment]:
             found = _always(_VALUE, text, at)
             value = _scalar(found[1], guess_types)
         at = found.end()
-        yield Assignment(path, value)
+        yield Assignment(path, value, is_cut_short)
 
 
-def assign(values: Json, assignment: Assignment) -> None:
-    """Changes in place the mappings that are there already; `values.compose` relies on that."""
-    _assigned(values, assignment.path, assignment.value)
+class Assigner:
+    """One for all the assignments of a release, which share MAX_ITEMS."""
+
+    def __init__(self) -> None:
+        self._room = MAX_ITEMS
+
+    def assign(self, values: Json, assignment: Assignment) -> None:
+        """Changes in place the mappings that are there already; `values.compose` relies on that."""
+        self._assigned(values, assignment.path, assignment)
+
+    def _assigned(self, node: Any, path: tuple[Step, ...], given: Assignment) -> Any:
+        if not path:
+            return given.value
+        step, rest = path[0], path[1:]
+        if isinstance(step, int):
+            return self._with_item(_expect(list, node), step, rest, given)
+        mapping = _expect(dict, node)
+        child = self._assigned(mapping.get(step, _ABSENT), rest, given)
+        # Helm drops an assignment to an empty key, and the mappings that only it would have made.
+        if step and (child != {} or not rest):
+            mapping[step] = child
+        return mapping
+
+    def _with_item(
+        self, items: list[Any], index: int, rest: tuple[Step, ...], given: Assignment
+    ) -> list[Any]:
+        if index > MAX_INDEX:
+            raise AssignmentError(
+                f"an index is above {MAX_INDEX}", "correct the index in targetPath"
+            )
+        if index >= len(items):
+            # Nor does it lengthen a list to give a key of the new item no value at all.
+            if given.is_cut_short and rest and isinstance(rest[-1], str):
+                return items
+            self._room -= index + 1
+            if self._room < 0:
+                cause = f"the indexes ask for more than {MAX_ITEMS} list items in all"
+                raise AssignmentError(cause, "use lower indexes, or give the lists whole, as YAML")
+            items = items + [None] * (index + 1 - len(items))
+        item = items[index]
+        if item is None or (rest and isinstance(rest[0], str) and not isinstance(item, dict)):
+            item = _ABSENT
+        items[index] = self._assigned(item, rest, given)
+        return items
 
 
 def escaped(text: str) -> str:
@@ -123,35 +169,6 @@ def _scalar(written: str, guess_types: bool) -> Any:
     if _INTEGER.fullmatch(text) and len(text) < 100 and -(2**63) <= int(text) < 2**63:
         return Int64(text)
     return _WORDS.get(text.lower(), text)
-
-
-def _assigned(node: Any, path: tuple[Step, ...], value: Any) -> Any:
-    if not path:
-        return value
-    step, rest = path[0], path[1:]
-    if isinstance(step, int):
-        return _with_item(_expect(list, node), step, rest, value)
-    mapping = _expect(dict, node)
-    child = _assigned(mapping.get(step, _ABSENT), rest, value)
-    # Helm drops an assignment to an empty key, and the mappings that only it would have made.
-    if step and (child != {} or not rest):
-        mapping[step] = child
-    return mapping
-
-
-def _with_item(items: list[Any], index: int, rest: tuple[Step, ...], value: Any) -> list[Any]:
-    if index > MAX_INDEX:
-        raise AssignmentError(f"an index is above {MAX_INDEX}", "correct the index in targetPath")
-    if index >= len(items):
-        # Nor does it lengthen a list to give a key of the new item an empty value.
-        if value == "" and rest and isinstance(rest[-1], str):
-            return items
-        items = items + [None] * (index + 1 - len(items))
-    item = items[index]
-    if item is None or (rest and isinstance(rest[0], str) and not isinstance(item, dict)):
-        item = _ABSENT
-    items[index] = _assigned(item, rest, value)
-    return items
 
 
 def _expect(kind: type, node: Any) -> Any:

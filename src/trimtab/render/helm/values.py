@@ -42,6 +42,7 @@ def compose(references: Sequence[Source], inline: Json | None, namespace: str) -
         )
     values: Json = {}
     top = _as_helm_reads(inline or {})
+    assigner = assignments.Assigner()
     for reference, content in references:
         try:
             if reference.target_path:
@@ -49,7 +50,7 @@ def compose(references: Sequence[Source], inline: Json | None, namespace: str) -
                 # therefore survives the last merge, and any other loses to it: so it is in Flux.
                 values = merge(values, top)
                 for assignment in _assignments(reference, content):
-                    assignments.assign(values, assignment)
+                    assigner.assign(values, assignment)
             else:
                 values = merge(values, document_of(content))
         except AssignmentError as error:
