@@ -17,6 +17,7 @@ from trimtab.kube.config import ClusterConfig
 from trimtab.kube.credentials import Credentials, Proof
 from trimtab.kube.errors import ApiError
 from trimtab.kube.proxy import proxy_for
+from trimtab.kube.tls_buffers import shrink_tls_buffers
 from trimtab.kube.turns import Turns
 from trimtab.problem import Problem, ProblemError
 
@@ -80,6 +81,7 @@ class Client:
     """Use as an async context manager, or call `close`."""
 
     def __init__(self, config: ClusterConfig, gate: Gate | None = None) -> None:
+        shrink_tls_buffers()
         self.config = config
         self.gate = gate
         self._credentials = Credentials(config)
