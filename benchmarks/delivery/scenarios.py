@@ -32,10 +32,12 @@ async def chain(arena):
     names = [f"link{index}" for index in range(DEPTH)]
     for index, name in enumerate(names):
         arena.space.unit(name, after=names[:index][-1:], wait=True)
-    return {
+    costs = {
         "chain, first delivery": await arena.follow_commit(arena.files(names), names),
         "chain, a commit": await arena.follow_commit(arena.files(names, "2"), names),
     }
+    # Flux's runs are side by side, and share the pages of their programs.
+    return {row: {e: cost[e] for e in (TIME, CPU, REQUESTS)} for row, cost in costs.items()}
 
 
 async def one(arena):

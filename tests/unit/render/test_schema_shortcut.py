@@ -338,6 +338,8 @@ async def test_public_repositories(name):
     found = (each for each in root.rglob("*") if each.is_file() and ".git" not in each.parts)
     tree = tree_of({str(each.relative_to(root)): each.read_bytes() for each in found})
     folders = sorted({d for d, file in map(posixpath.split, tree.digests) if file in FILE_NAMES})
+    # One repository leaves every kustomization file for Flux to generate.
+    folders = folders or sorted({posixpath.dirname(e) for e in tree.digests if e.endswith(".yaml")})
     taken = 0
     for folder in folders[:: max(1, len(folders) * 3 // EXAMPLES)]:
         for patches in ([], [ONTO_EVERYTHING]):
