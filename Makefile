@@ -13,7 +13,7 @@ RELEASED := src/trimtab/install/released-image.txt
 TO_REGISTRY = $(if $(CA_FILE),--ca-file "$(CA_FILE)") $(if $(filter-out 0 false no,$(PLAIN_HTTP)),--plain-http)
 LABELLED = $(foreach label,$(LABELS),--label "$(label)")
 
-.PHONY: demo keycloak test quick lint bench soak lock lock-image image release setup
+.PHONY: demo keycloak test test-all quick lint bench soak lock lock-image image release setup
 
 demo: setup
 	$(BIN)/trimtab up --example --once
@@ -23,10 +23,13 @@ keycloak: setup
 	@$(BIN)/python -m tests.support.keycloak
 
 test: lint
+	$(PYTEST) -m "not long"
+
+test-all: lint
 	$(PYTEST)
 
 quick: lint
-	$(PYTEST) tests/unit
+	$(PYTEST) -m "not long" tests/unit
 
 lint: setup
 	$(BIN)/ruff check

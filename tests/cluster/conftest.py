@@ -31,9 +31,15 @@ ON_UPSTREAM_CRDS = {
     *("test_crds", "test_delivery", "test_generators", "test_releases"),
     *("test_alerts", "test_receivers", "test_rollouts"),
 }
+# In CI, only these.
+ALWAYS_ON_UPSTREAM_CRDS = {"test_crds", "test_delivery", "test_releases", "test_rollouts"}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "upstream-crds" in item.name and item.path.stem not in ALWAYS_ON_UPSTREAM_CRDS:
+            item.add_marker(pytest.mark.long)
     if not os.environ.get("ALL_ON_UPSTREAM_CRDS"):
         items[:] = [
             item

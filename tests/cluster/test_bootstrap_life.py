@@ -61,6 +61,7 @@ def flags(repo, *more):
 
 @pytest.mark.timeout(900)
 @pytest.mark.usefixtures("renderers")
+@pytest.mark.long
 def test_a_cluster_through_its_life(site, server, tmp_path):
     repo = pushable(server.create("fleet"))
     files = {f"{FOLDER}/kustomization.yaml": PATCHED, f"{FOLDER}/settings.yaml": config_map("own")}

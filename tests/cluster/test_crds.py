@@ -36,8 +36,9 @@ def test_install_again_changes_nothing_and_never_replaces_anothers(api):
     output = trimtab("install", "--crds-only", "--kubeconfig", api.kubeconfig).stdout
 
     for kind, line in zip(SERVED_KINDS, output.splitlines(), strict=True):
-        # Flux Operator's and Crossplane's CRDs are not installed here.
-        is_ours = api.has_our_crds or kind.resource.group in (OPERATOR_GROUP, "pkg.crossplane.io")
+        # Flux Operator's, Crossplane's and Cluster API's CRDs are not installed here.
+        absent = (OPERATOR_GROUP, "pkg.crossplane.io", "addons.cluster.x-k8s.io")
+        is_ours = api.has_our_crds or kind.resource.group in absent
         assert line.endswith("unchanged" if is_ours else "someone else installed it")
     assert api.list("CustomResourceDefinition") == before
 

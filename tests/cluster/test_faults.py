@@ -75,6 +75,7 @@ def await_exactly(space, layout, value):
 
 
 @pytest.mark.timeout(60 * KILLS)
+@pytest.mark.long
 def test_killed_at_random_points_it_converges_with_no_orphan_and_no_wrongful_delete(space, relayed):
     relay, controller = relayed
     rng = random.Random(int(os.environ.get("KILL_SEED", "1")) + space.api.has_our_crds)

@@ -48,6 +48,7 @@ def any_alive(processes):
     return any(asyncio.run(each.alive()) for each in processes)
 
 
+@pytest.mark.long
 def test_workloads_come_back_with_their_sandbox_until_their_folders_are_deleted(folder, tmp_path):
     a, b = folder.workload("a"), folder.workload("b")
     started = start(folder, "a", "team/b")

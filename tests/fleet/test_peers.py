@@ -100,7 +100,7 @@ def plain(five_crds, tmp_path_factory):
         yield api
 
 
-@pytest.fixture(params=["v1beta2", "v1beta1"])
+@pytest.fixture(params=["v1beta2", pytest.param("v1beta1", marks=pytest.mark.long)])
 def on_theirs(request, plain, five_crds):
     """As Cluster API installs them now, and as it did before it had v1beta2."""
     api, crds = OneVersion(plain.kubeconfig), five_crds()

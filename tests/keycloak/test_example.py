@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 import yaml
 
 from tests.support.cluster import trimtab
@@ -53,6 +54,7 @@ def test_one_commit_makes_a_realm_that_lets_its_users_in_and_the_next_takes_it_a
     eventually(lambda: space.get(config, "default") is None, PATIENCE_SECONDS)
 
 
+@pytest.mark.long
 def test_a_new_repository_gets_the_provider_and_up_holds_a_real_keycloak_back(tmp_path):
     platform = Platform(tmp_path)
     platform.init()

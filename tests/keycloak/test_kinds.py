@@ -6,6 +6,7 @@ import re
 import urllib.request
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import pytest
 import yaml
 
 from tests.support import every_field
@@ -137,6 +138,7 @@ def test_every_field_is_kept_and_ten_passes_then_neither_write_nor_log_in(
     assert "outer" not in identity.names("roles")
 
 
+@pytest.mark.long
 def test_upstreams_crds_take_every_status(git_server, keycloak, ldap, tmp_path):
     folders = (upstream_crds() / each for each in ("crossplane", "provider-keycloak"))
     files = [file for folder in folders for file in folder.glob("*.yaml")]

@@ -11,6 +11,7 @@ from tests.support.node.space import patiently
 NAME = "trimtab-dashboard"
 
 
+@pytest.mark.long
 def test_a_tenant_signs_in_to_a_pod_that_has_no_token(node, installation, space, tmp_path):
     installation.flags.add("--dashboard")
     said = installation.bootstrap().stdout

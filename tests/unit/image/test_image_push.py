@@ -217,6 +217,7 @@ def checkout(tmp_path):
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.long
 def test_a_release(checkout, tmp_path):
     built = prepare_image()
     env = LOGIN | {"PYTHONPATH": str(checkout / "src")}

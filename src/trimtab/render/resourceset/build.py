@@ -155,6 +155,7 @@ class _Builder:
             cause = f"the templates print more than {MAX_OUTPUT_CHARACTERS >> 20} MiB"
             raise ProblemError(Problem("template-too-costly", cause, "split the ResourceSet"))
         try:
+            output.encode()
             return list(template.read(output))
         except UnicodeEncodeError:
             cause, fix = "its output is not UTF-8", "keep binary values in base64"
