@@ -37,14 +37,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# One that misses a target does not keep the others from running.
 bench: setup
-	$(BIN)/python -m benchmarks.delivery
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.chart_index
-	$(BIN)/python -m benchmarks.managed
-	$(BIN)/python -m benchmarks.fleet
-	$(BIN)/python -m benchmarks.dashboard
-	@[ -z "$(HOME_OPS)" ] || $(BIN)/python -m benchmarks.preview "$(HOME_OPS)"
+	@status=0; for each in delivery scale repair fleet dashboard chart_index managed; do \
+		echo "== $$each"; $(BIN)/python -m benchmarks.$$each || status=1; done; \
+	[ -z "$(HOME_OPS)" ] || $(BIN)/python -m benchmarks.preview "$(HOME_OPS)" || status=1; \
+	exit $$status
 
 soak: setup
 	$(BIN)/python -m tests.soak $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED))

@@ -82,7 +82,9 @@ async def deliver(fleet, client, count, version, servers="abc"):
         await moment_when(client, BINDING, are_bound),
     ]
     started = time.monotonic()
-    fleet.holder("base", fleet.home(), fleet.config_map("settings", str(version)))
+    # Not a kind that the chart has, or each Cluster's watch would hear of the others' releases.
+    account = fleet.manifest("ServiceAccount", "agent", {"labels": {"version": f"v{version}"}})
+    fleet.holder("base", fleet.home(), account)
     fleet.resource_set("base", "base", annotations=PRUNE)
     fleet.proxy(values=f"message: v{version}-{{{{ .Cluster.metadata.name }}}}", releaseName=None)
     return max(await asyncio.gather(*ends)) - started

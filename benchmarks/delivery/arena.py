@@ -42,7 +42,7 @@ class Arena:
         """Returns once the source has them."""
         self.space.commit(files)
         self.space.source()
-        self.space.ready("repo", "GitRepository")
+        self.space.wait("GitRepository", "repo", is_ready)
 
     async def all_ready(self, names):
         """A task for the moment at which those Kustomizations have the last commit."""

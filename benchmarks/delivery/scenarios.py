@@ -90,7 +90,7 @@ async def releases(arena):
         templates = yaml.safe_dump_all(arena.app("{{ .Release.Name }}", "{{ .Values.word }}"))
         charts.repo.publish(package(chart_files(files={"templates/app.yaml": templates})))
         charts.source()
-        arena.space.ready("charts", "HelmRepository")
+        arena.space.wait("HelmRepository", "charts", is_ready)
         for revision, row in enumerate(("100 releases, install", "the same, upgrade"), 1):
 
             def is_done(obj, revision=revision):
