@@ -103,7 +103,9 @@ def test_every_field_is_kept_and_ten_passes_then_neither_write_nor_log_in(
     for _ in range(10):
         identity.reconcile(*made)
 
-    since = keycloak.requests()[before:]
+    # What an earlier test has left may still be retrying, in that test's own realm.
+    strangers = re.compile(rf"/realms/(?!{identity.realm})t-")
+    since = [each for each in keycloak.requests()[before:] if not strangers.search(each[1])]
     assert len(since) >= 10 * len(made)
     assert [each for each in since if each[0] != "GET"] == []
 
