@@ -111,13 +111,17 @@ class Pack:
     """
 
     def __init__(self, scratch: Path) -> None:
-        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+        # A buffer would keep what a full disk refused, and fail again where no one can catch it.
+        self._file = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def add(self, chunks: Iterable[bytes | memoryview], *, executable: bool = False) -> File:
         offset = self._file.tell()
-        size = sum(self._file.write(chunk) for chunk in chunks)
-        self._file.flush()
+        for chunk in map(memoryview, chunks):
+            written = 0
+            while written < len(chunk):
+                written += self._file.write(chunk[written:])
+        size = self._file.tell() - offset
         return File(size, executable, partial(self._read, offset, size))
 
     def _read(self, offset: int, size: int) -> bytes:

@@ -1,10 +1,12 @@
 import asyncio
+import gc
 import gzip
 import hashlib
 import io
 import os
 import shutil
 import tarfile
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -256,3 +258,19 @@ async def test_a_kept_file_is_not_trusted_to_be_small_or_well_named(store):
         await store.tree(await store.put_file(PATH, "1", bomb))
     with pytest.raises(ProblemError, match="artifact-name-invalid"):
         await store.put_file("helmchart/default/app/../other/a.tgz", "1", bomb)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_pack_on_a_full_disk_fails_once_and_not_again_when_it_is_dropped(tmp_path, monkeypatch):
+    on_full_disk = partial(open, "/dev/full", "r+b")
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda dir, **how: on_full_disk(**how))
+    unraisable = []
+    monkeypatch.setattr("sys.unraisablehook", unraisable.append)
+    pack = Pack(tmp_path)
+
+    with pytest.raises(OSError, match="No space left"):
+        pack.add([b"a few bytes"])
+    del pack
+    gc.collect()
+
+    assert [each.exc_value for each in unraisable] == []
