@@ -117,10 +117,10 @@ class Pack:
 
     def add(self, chunks: Iterable[bytes | memoryview], *, executable: bool = False) -> File:
         offset = self._file.tell()
-        for chunk in map(memoryview, chunks):
-            written = 0
-            while written < len(chunk):
-                written += self._file.write(chunk[written:])
+        for chunk in chunks:
+            left = memoryview(chunk)
+            while left:
+                left = left[self._file.write(left) :]
         size = self._file.tell() - offset
         return File(size, executable, partial(self._read, offset, size))
 

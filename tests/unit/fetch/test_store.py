@@ -6,7 +6,6 @@ import io
 import os
 import shutil
 import tarfile
-from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -262,8 +261,10 @@ async def test_a_kept_file_is_not_trusted_to_be_small_or_well_named(store):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_pack_on_a_full_disk_fails_once_and_not_again_when_it_is_dropped(tmp_path, monkeypatch):
-    on_full_disk = partial(open, "/dev/full", "r+b")
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda dir, **how: on_full_disk(**how))
+    def on_full_disk(buffering=-1, **_):
+        return open("/dev/full", "r+b", buffering)
+
+    monkeypatch.setattr("tempfile.TemporaryFile", on_full_disk)
     unraisable = []
     monkeypatch.setattr("sys.unraisablehook", unraisable.append)
     pack = Pack(tmp_path)
