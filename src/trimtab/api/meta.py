@@ -1,6 +1,6 @@
 """What the kinds share: identity, references, conditions and Flux's annotations."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -126,6 +126,28 @@ def labels_of(obj: Json) -> dict[str, str]:
 
 def annotations_of(obj: Json) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
+
+
+def finalizers_of(obj: Json) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
+
+
+def if_unchanged(obj: Json, patch: Json) -> Json:
+    """`patch`, so that the server refuses it unless `obj` is still as it was read."""
+    version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
+    return patch | {"metadata": patch.get("metadata", {}) | version}
+
+
+def finalizer_patch(obj: Json, ours: Collection[str], wanted: Collection[str]) -> Json:
+    """Of the finalizers `ours`, it leaves exactly those `wanted`. Empty if nothing would change."""
+    present = finalizers_of(obj)
+    kept = [each for each in present if each in wanted or each not in ours]
+    # The server lets a deleted object gain none.
+    added = [each for each in wanted if each not in present and not is_deleting(obj)]
+    if kept + added == present:
+        return {}
+    # A patch replaces the whole list, so that must be the list that we read.
+    return if_unchanged(obj, {"metadata": {"finalizers": kept + added}})
 
 
 def controller_of(obj: Json) -> Json:

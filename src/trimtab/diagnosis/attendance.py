@@ -13,7 +13,7 @@ from trimtab.api.alerts import ALERT
 from trimtab.api.core import DEPLOYMENT
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.leases import LEASE, Leader, holder_of, seconds_left
-from trimtab.api.meta import Json, Key, Ref, is_deleting, labels_of
+from trimtab.api.meta import Json, Key, Ref, finalizers_of, is_deleting, labels_of
 from trimtab.api.upstream import (
     ALL_COMPONENTS,
     addon_component_holding,
@@ -77,8 +77,7 @@ def absence_of(obj: Json, attendants: list[Attendant] | None, scene: Scene) -> A
     if is_a(ref, EXTERNAL_ARTIFACT) or (is_passive(obj) and not is_a(ref, ALERT)):
         return None
     if is_deleting(obj) and not any(
-        "fluxcd." in each or each in addons.FINALIZERS
-        for each in obj["metadata"].get("finalizers", ())
+        "fluxcd." in each or each in addons.FINALIZERS for each in finalizers_of(obj)
     ):
         return None
     if (component := component_for(ref.group, ref.kind)) is None:

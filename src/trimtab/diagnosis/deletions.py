@@ -1,6 +1,6 @@
 """Why an object that is being deleted does not go."""
 
-from trimtab.api.meta import RECONCILING, Json, Ref, condition_of, is_deleting
+from trimtab.api.meta import RECONCILING, Json, Ref, condition_of, finalizers_of, is_deleting
 from trimtab.diagnosis.relations import prerequisites_of
 from trimtab.diagnosis.scene import Scene
 from trimtab.formats.loose import entries, text
@@ -21,7 +21,7 @@ _FIX = (
 
 
 def stuck_deletion(obj: Json) -> Problem | None:
-    since, holders = text(obj, "metadata.deletionTimestamp"), obj["metadata"].get("finalizers", [])
+    since, holders = text(obj, "metadata.deletionTimestamp"), finalizers_of(obj)
     if not since or age(since) < DELETION_SECONDS:
         return None
     reasons = [f"it is held by {', '.join(holders)}"] * bool(holders)

@@ -146,7 +146,7 @@ async def _apply(
 
 
 def _in_terms_of_the_chart(error: ObjectError, manifest: str) -> Problem:
-    problem = replace(error.problem, fix=_FIXES.get(error.problem.code, error.problem.fix))
+    problem = error.problem.advised(_FIXES)
     if "expected string" in problem.message:
         problem = replace(problem, fix="put that value in quotes, in the values or in the chart")
     for document in f"\n{manifest}".split("\n---\n# Source: ")[1:]:

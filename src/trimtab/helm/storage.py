@@ -179,7 +179,7 @@ class Storage:
                 f"the storage namespace '{self.namespace}' does not exist in the target cluster",
                 "create it, or set storageNamespace to the namespace of the release",
             )
-        if error.conflict or error.not_found:
+        if error.raced:
             return Problem(
                 "release-contested",
                 f"something else is changing the Helm release '{self._release}'",

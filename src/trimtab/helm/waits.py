@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 
-from trimtab.api.meta import Json, Ref
+from trimtab.api.meta import Json, Ref, finalizers_of
 from trimtab.apply.changes import Change
 from trimtab.apply.health import Health, HealthRules, State, explain_pod
 from trimtab.apply.readiness import (
@@ -209,5 +209,5 @@ def _assess_run(live: Json) -> Health:
 
 
 def _holders(live: Json) -> str:
-    finalizers = live["metadata"].get("finalizers")
+    finalizers = finalizers_of(live)
     return f" (held by {', '.join(finalizers)})" if finalizers else ""

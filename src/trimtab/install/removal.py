@@ -18,7 +18,17 @@ from trimtab.api.leases import LEASE, Leader, seconds_left
 from trimtab.api.managed.catalog import providers
 from trimtab.api.managed.names import CROSSPLANE, IN_USE
 from trimtab.api.managed.names import FINALIZER as MANAGED
-from trimtab.api.meta import FINALIZER, OPERATOR_GROUP, Json, Key, Ref, Resource, is_deleting
+from trimtab.api.meta import (
+    FINALIZER,
+    OPERATOR_GROUP,
+    Json,
+    Key,
+    Ref,
+    Resource,
+    finalizer_patch,
+    finalizers_of,
+    is_deleting,
+)
 from trimtab.api.served import SERVED_KINDS
 from trimtab.api.upstream import ALL_COMPONENTS, COMPONENTS, component_for, component_of
 from trimtab.apply.changes import MAX_RACES, settle
@@ -133,20 +143,17 @@ async def remove(client: Client, removal: Removal, say: Say) -> None:
 
 
 def _is_held(obj: Json) -> bool:
-    return not _FINALIZERS.isdisjoint(field(obj, "metadata.finalizers") or ())
+    return not _FINALIZERS.isdisjoint(finalizers_of(obj))
 
 
 async def _release(client: Client, resource: Resource, obj: Json) -> None:
     key, live = Key.of(obj), obj
     for attempt in range(1, MAX_RACES + 1):
-        metadata = live["metadata"]
-        others = [each for each in metadata["finalizers"] if each not in _FINALIZERS]
-        patch = {"metadata": {"finalizers": others, "resourceVersion": metadata["resourceVersion"]}}
         try:
-            await client.patch(resource, key, patch, INSTALLER)
+            await client.patch(resource, key, finalizer_patch(live, _FINALIZERS, ()), INSTALLER)
             return
         except ApiError as error:
-            if not (error.conflict or error.not_found) or attempt == MAX_RACES:
+            if not error.raced or attempt == MAX_RACES:
                 raise
         if not ((live := await client.get(resource, key) or {}) and _is_held(live)):
             return

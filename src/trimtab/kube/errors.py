@@ -68,6 +68,11 @@ class ApiError(ProblemError):
         return self.status == HTTPStatus.CONFLICT
 
     @property
+    def raced(self) -> bool:
+        """Another has changed or deleted the object since it was read."""
+        return self.conflict or self.not_found
+
+    @property
     def forbidden(self) -> bool:
         return self.status == HTTPStatus.FORBIDDEN
 

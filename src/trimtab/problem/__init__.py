@@ -6,7 +6,8 @@ where it can be stored, and commands that read the cluster need its parts again.
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -79,6 +80,14 @@ class Problem:
     def about(self, subject: str) -> Self:
         return self if self.object else replace(self, object=subject)
 
+    def advised(self, fixes: Mapping[str, str]) -> Self:
+        """With the fix that `fixes` has for its code: shared code names one kind's fields only."""
+        return replace(self, fix=fixes.get(self.code, self.fix))
+
+    def or_else(self, way_out: str) -> Self:
+        """With a second fix, for whoever cannot use the first."""
+        return replace(self, fix=f"{self.fix}; or {way_out}" if self.fix else way_out)
+
     def as_warning(self) -> Self:
         return replace(self, severity="warning")
 
@@ -142,3 +151,12 @@ class ProblemError(Exception):
     def __init__(self, problem: Problem) -> None:
         super().__init__(str(problem))
         self.problem = problem
+
+
+@contextmanager
+def problems_within(context: str) -> Iterator[None]:
+    """`Problem.within` for all that the block raises, which becomes a plain ProblemError."""
+    try:
+        yield
+    except ProblemError as error:
+        raise ProblemError(error.problem.within(context)) from None

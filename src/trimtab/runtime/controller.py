@@ -15,6 +15,7 @@ from trimtab.api.meta import (
     Key,
     annotations_of,
     failure_of,
+    finalizers_of,
     is_deleting,
     is_suspended,
 )
@@ -165,7 +166,7 @@ class Controller(Reconciler, Generic[Spec]):
         return None if isinstance(outcome, Stalled) else outcome.again_after
 
     def _has_finalizer(self, obj: Json) -> bool:
-        return self.finalizer in (obj["metadata"].get("finalizers") or ())
+        return self.finalizer in finalizers_of(obj)
 
     def _let_go(self, key: Key) -> None:
         self._tried.pop(key, None)

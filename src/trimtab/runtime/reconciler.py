@@ -114,7 +114,7 @@ class Reconciler(ABC):
                 pause = await self._pass(key)
             except ProblemError as error:
                 # The object itself could not be written, so there is nowhere else to say it.
-                raced = isinstance(error, ApiError) and (error.conflict or error.not_found)
+                raced = isinstance(error, ApiError) and error.raced
                 (log.debug if raced else log.error)("cannot update the object", error=error)
                 pause = self._back_off(key, MAX_PAUSE_AFTER_LOST_WRITE)
                 pause = min(pause, 0.05) if raced and self._failures[key] == 1 else pause

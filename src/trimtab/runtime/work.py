@@ -6,7 +6,15 @@ from collections.abc import Mapping
 
 from trimtab.api.core import CONFIG_MAP, SECRET, SERVICE_ACCOUNT, secret_data
 from trimtab.api.events import ANNOTATION_PREFIX, COMMIT_ANNOTATION, ERROR, INFO, Event, Involved
-from trimtab.api.meta import WARNING, Json, Key, Resource, annotations_of
+from trimtab.api.meta import (
+    WARNING,
+    Json,
+    Key,
+    Resource,
+    annotations_of,
+    finalizer_patch,
+    if_unchanged,
+)
 from trimtab.api.served import SERVED_KINDS
 from trimtab.formats.timestamp import now
 from trimtab.problem import Problem, ProblemError, printable
@@ -147,9 +155,8 @@ class Work:
     async def annotate(self, annotations: Mapping[str, str]) -> None:
         """Only the object as it was read, which `obj` then still stands for."""
         if not annotations.items() <= annotations_of(self.obj).items():
-            version = self.obj["metadata"]["resourceVersion"]
-            metadata = {"resourceVersion": version, "annotations": annotations}
-            self.obj = await self._patch({"metadata": metadata})
+            patch = {"metadata": {"annotations": annotations}}
+            self.obj = await self._patch(if_unchanged(self.obj, patch))
 
     async def change(self, patch: Json, manager: str) -> None:
         """`obj` and the status then stand for the result, so `patch` must name its version."""
@@ -157,14 +164,8 @@ class Work:
         self.status.carry_over(self.obj["metadata"]["generation"])
 
     async def set_finalizer(self, finalizer: str, wanted: bool) -> None:
-        metadata = self.obj["metadata"]
-        present = metadata.get("finalizers") or []
-        if (finalizer in present) != wanted:
-            others = [each for each in present if each != finalizer]
-            finalizers = [*others, finalizer] if wanted else others
-            # The patch replaces the whole list, so it must be the list that we read.
-            version = metadata["resourceVersion"]
-            await self._patch({"metadata": {"resourceVersion": version, "finalizers": finalizers}})
+        if patch := finalizer_patch(self.obj, [finalizer], [finalizer] if wanted else []):
+            await self._patch(patch)
 
     def _record(
         self, reason: str, message: str, metadata: Mapping[str, str], *, warning: bool

@@ -12,7 +12,7 @@ from contextlib import aclosing
 from typing import NoReturn
 
 from trimtab.api.core import EVENT, NAMESPACE
-from trimtab.api.meta import Json, Key, Resource
+from trimtab.api.meta import Json, Key, Resource, if_unchanged
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.errors import ApiError
 from trimtab.kube.watch import Changed, Listed, watch, whole
@@ -97,7 +97,7 @@ class _Backlog:
         try:
             await self._action(self._client, obj)
         except ApiError as error:
-            if error.conflict or error.not_found:
+            if error.raced:
                 return True  # The watch brings the newer state.
             if error.transient:
                 self._objects.setdefault(Key.of(obj), obj)
@@ -122,10 +122,8 @@ async def _report(
 ) -> None:
     status = decide(obj)
     if status is not None and not statuses.covers(obj.get("status"), status):
-        patch = {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]}}
-        await client.patch(
-            resource, Key.of(obj), {**patch, "status": status}, MANAGER, subresource="status"
-        )
+        patch = if_unchanged(obj, {"status": status})
+        await client.patch(resource, Key.of(obj), patch, MANAGER, subresource="status")
     if resource in (POD, CLAIM) and (event := statuses.warning_about(obj)):
         await client.create(EVENT, event)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from trimtab.api.dependencies import cycle_through, reachable
 from trimtab.api.fields import decode_spec, idle_fields
 from trimtab.api.kustomizations import KustomizationSpec
-from trimtab.api.meta import failure_of
+from trimtab.api.meta import failure_of, finalizer_patch
 from trimtab.problem import ProblemError
 
 SPEC = {"interval": "10m", "prune": True, "sourceRef": {"kind": "GitRepository", "name": "a"}}
@@ -81,3 +81,20 @@ def test_a_cycle_is_a_real_way_back(graph):
     assert cycle[:1] == cycle[-1:]
     assert len(set(cycle)) == max(len(cycle) - 1, 0)
     assert all(cycle[index + 1] in edges(node) for index, node in enumerate(cycle[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("metadata", "wanted", "after"),
+    [
+        ({}, ["a"], ["a"]),
+        ({"finalizers": ["a", "theirs"]}, ["b"], ["theirs", "b"]),
+        ({"finalizers": ["a"]}, [], []),
+        ({"finalizers": ["a", "theirs"]}, ["a"], None),
+        ({"finalizers": ["theirs"], "deletionTimestamp": "2026-01-01T00:00:00Z"}, ["a"], None),
+    ],
+)
+def test_only_our_finalizers_change_and_only_in_the_list_that_was_read(metadata, wanted, after):
+    patch = finalizer_patch({"metadata": metadata | {"resourceVersion": "7"}}, ["a", "b"], wanted)
+
+    expected = {"metadata": {"finalizers": after, "resourceVersion": "7"}}
+    assert patch == ({} if after is None else expected)

@@ -62,3 +62,8 @@ def test_a_file_name_that_is_not_utf8_can_be_printed():
 
 def test_a_listing_is_cut_short():
     assert (listing("ab", 2), listing("abcd", 2)) == ("a, b", "a, b and 2 more")
+
+
+@pytest.mark.parametrize(("fix", "both"), [("mend it", "mend it; or leave"), ("", "leave")])
+def test_a_way_out_follows_the_fix_or_stands_alone(fix, both):
+    assert Problem("some-code", "it broke", fix).or_else("leave").fix == both

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import ClassVar
 
 from trimtab.api.addons.names import PAUSED_ANNOTATION
-from trimtab.api.meta import Json, Key, is_deleting
+from trimtab.api.meta import Json, Key, finalizer_patch, finalizers_of, is_deleting
 from trimtab.controllers.addons.fleet import Fleet, longest_pause
 from trimtab.problem import Problem
 from trimtab.runtime.controller import REQUESTS, triggers
@@ -19,10 +19,6 @@ FIELD_MANAGER = "trimtab-addons"
 # An add-on's pass looks at all its clusters, and each of them wakes it. With this much rest for
 # each cluster between two passes, the cost grows with their number and not with its square.
 REST_FOR_EACH_CLUSTER = 0.002
-
-
-def finalizers_of(obj: Json) -> list[str]:
-    return obj["metadata"].get("finalizers") or []
 
 
 class AddonController(Reconciler):
@@ -42,12 +38,7 @@ class AddonController(Reconciler):
 
     async def hold(self, work: Work, wanted: Collection[str]) -> None:
         """Of this controller's finalizers, leave exactly those."""
-        present = finalizers_of(work.obj)
-        kept = [each for each in present if each in wanted or each not in self.finalizers]
-        added = [each for each in wanted if each not in present and not is_deleting(work.obj)]
-        if kept + added != present:
-            version = work.obj["metadata"]["resourceVersion"]
-            patch = {"metadata": {"resourceVersion": version, "finalizers": kept + added}}
+        if patch := finalizer_patch(work.obj, self.finalizers, wanted):
             await work.change(patch, self.field_manager)
 
     async def conclude(self, work: Work) -> None:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from trimtab.api.addons.proxies import ChartSpec, Credentials, SecretRef
 from trimtab.api.core import SECRET, secret_data
 from trimtab.api.meta import REQUESTED_AT, Key, annotations_of
+from trimtab.controllers.addons.lockdown import require_near
 from trimtab.fetch.charts.flights import Flights
 from trimtab.fetch.charts.http_repository import HttpRepository, fetch_index
 from trimtab.fetch.charts.oci_repository import OciRepository
@@ -23,7 +24,7 @@ from trimtab.fetch.oci.reference import chart_repository
 from trimtab.fetch.settings import SourceSettings
 from trimtab.fetch.web_secrets import login_invalid, with_certificates
 from trimtab.formats.chart import Chart
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import ProblemError
 from trimtab.runtime.work import Work, config_missing
 
 T = TypeVar("T")
@@ -72,7 +73,7 @@ class Charts:
         # Helm takes an archive whatever digest the index has for it.
         remote = Remote(spec.repo_url.strip(), access, check_digests=False)
         key = (remote, spec.chart_name, spec.version, annotations_of(work.obj).get(REQUESTED_AT))
-        with _in_our_terms():
+        with _naming_our_fields():
             return await self._found.get(key, lambda: self._find(remote, spec))
 
     async def load(self, found: Found) -> Chart:
@@ -80,7 +81,7 @@ class Charts:
             archive = await found.repository.pull(found.entry)
             return await asyncio.to_thread(Chart.load, io.BytesIO(archive))
 
-        with _in_our_terms():
+        with _naming_our_fields():
             return await self._loaded.get((found.remote, found.entry), pull)
 
     async def _find(self, remote: Remote, spec: ChartSpec) -> Found:
@@ -118,16 +119,10 @@ class Charts:
 
     async def _secret(self, work: Work, ref: SecretRef) -> dict[str, bytes]:
         key = Key(ref.namespace or work.key.namespace, ref.name)
-        self.require_near(work, f"Secret '{key}'", key)
+        require_near(self.settings, work.key, SECRET.kind, key)
         if (secret := await work.find_config(SECRET, key)) is None:
             raise ProblemError(config_missing(SECRET, key))
         return secret_data(secret)
-
-    def require_near(self, work: Work, what: str, key: Key) -> None:
-        if self.settings.no_cross_namespace_refs and key.namespace != work.key.namespace:
-            cause = f"{what} is in another namespace, and such references are turned off"
-            fix = f"use one in namespace {work.key.namespace}"
-            raise ProblemError(Problem("cross-namespace-blocked", cause, fix))
 
 
 class _Shared(Generic[T]):
@@ -147,7 +142,7 @@ class _Shared(Generic[T]):
 
 
 @contextmanager
-def _in_our_terms() -> Iterator[None]:
+def _naming_our_fields() -> Iterator[None]:
     try:
         yield
     except ProblemError as error:

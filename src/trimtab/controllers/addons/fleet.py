@@ -1,6 +1,5 @@
 """The Clusters, and the way into each. Nothing is watched until there is an add-on."""
 
-import asyncio
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,8 +9,8 @@ from trimtab.api.addons.names import CLUSTER, KUBECONFIG_KEY
 from trimtab.api.core import SECRET, secret_data
 from trimtab.api.meta import Json, Key, is_deleting, labels_of
 from trimtab.fetch.charts.flights import Flights
-from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
+from trimtab.kube.probe import outage_of
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.manager import Manager
 from trimtab.runtime.reconciler import Reconciler
@@ -19,7 +18,6 @@ from trimtab.runtime.store import Store
 from trimtab.runtime.targets import Target, Targets
 from trimtab.runtime.work import Work
 
-ANSWER_SECONDS = 5
 # A cluster that is away is asked often, so that it catches up soon after it returns.
 MAX_PAUSE_WHEN_AWAY = 10
 MAX_PAUSE_SECONDS = 120
@@ -61,7 +59,7 @@ class Fleet:
     def __init__(self, manager: Manager, targets: Targets) -> None:
         self._manager = manager
         self._targets = targets
-        self._probes = Flights[ProblemError | None]()
+        self._probes = Flights[Problem | None]()
 
     @cached_property
     def store(self) -> Store[Json]:
@@ -97,9 +95,9 @@ class Fleet:
         secret = kubeconfig_secret(Key.of(cluster))
         kubeconfig = await self._kubeconfig(work, secret)
         target = self._targets.reach(work.ref, kubeconfig, f"Secret '{secret}'")
-        probe = self._probes.join(target.cluster, lambda: _probe(target.client))
-        if error := await asker.aside(work.key, probe):
-            raise ProblemError(error.problem)
+        probe = self._probes.join(target.cluster, lambda: outage_of(target.client))
+        if outage := await asker.aside(work.key, probe):
+            raise ProblemError(outage)
         return replace(target, guarded_as=work.ref if self._manager.guard else None)
 
     def release(self, holder: Hashable) -> None:
@@ -133,15 +131,3 @@ class Fleet:
         self._manager.index.notify(ClustersIn(key.namespace))
         if standing(old) != standing(new):
             self._manager.index.notify(StandingOf(key))
-
-
-async def _probe(client: Client) -> ProblemError | None:
-    try:
-        async with asyncio.timeout(ANSWER_SECONDS):
-            # Unlike /version, this is refused to credentials that have run out.
-            await client.request("GET", "/api")
-    except TimeoutError as error:
-        return ApiError.unreachable(client.config.server, error)
-    except ProblemError as error:
-        return error
-    return None

@@ -102,7 +102,7 @@ class ArtifactGeneratorController(Controller[ArtifactGeneratorSpec]):
         try:
             return await self._publish(work, spec, publisher, batch.products, sources)
         except ApiError as error:
-            if error.conflict or error.not_found:
+            if error.raced:
                 return Unchanged(RACE_SECONDS)
             raise
 
@@ -171,7 +171,7 @@ class ArtifactGeneratorController(Controller[ArtifactGeneratorSpec]):
                     await publisher.publish(manifest, with_revisions(result, output, sources))
                     published[output.name] = result
             except ProblemError as error:
-                if isinstance(error, ApiError) and (error.conflict or error.not_found):
+                if isinstance(error, ApiError) and error.raced:
                     raise
                 problem = error.problem.within(f"{output.name} reconcile failed")
                 failures.append(Failed("ReconciliationFailed", problem))

@@ -6,7 +6,7 @@ import msgspec
 
 from trimtab.api.delivery import CommonMetadata
 from trimtab.api.generators import ARTIFACT_GENERATOR, EXTERNAL_ARTIFACT, GENERATOR_LABEL
-from trimtab.api.meta import READY, Json, Key, annotations_of, is_deleting, labels_of
+from trimtab.api.meta import READY, Json, Key, annotations_of, if_unchanged, is_deleting, labels_of
 from trimtab.api.sources import Artifact
 from trimtab.controllers.generators.ownership import may_delete, taken_from
 from trimtab.fetch.store import ArtifactStore, folder_of
@@ -102,16 +102,14 @@ class Publisher:
             return live
         if live:
             # It must still be the object that was found to be ours.
-            version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-            manifest = manifest | {"metadata": manifest["metadata"] | version}
+            manifest = if_unchanged(live, manifest)
         written = await self._client.apply(EXTERNAL_ARTIFACT, manifest, MANAGER)
         self._externals.absorb(written)
         return written
 
     async def _save(self, live: Json, status: Status) -> None:
         if changes := status.patch():
-            version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-            patch = {"metadata": version, "status": changes}
+            patch = if_unchanged(live, {"status": changes})
             written = await self._client.patch(
                 EXTERNAL_ARTIFACT, Key.of(live), patch, MANAGER, subresource="status"
             )

@@ -7,7 +7,7 @@ from functools import partial
 from trimtab.api.managed.kinds import ManagedKind
 from trimtab.api.managed.names import IN_USE
 from trimtab.api.managed.references import config_of
-from trimtab.api.meta import Json, Key, Resource, is_deleting
+from trimtab.api.meta import Json, Key, Resource, finalizers_of, is_deleting
 from trimtab.controllers.managed.runtime import Reconfigured, Runtime
 from trimtab.problem import ProblemError
 from trimtab.runtime.reconciler import Reconciler
@@ -34,7 +34,7 @@ class ConfigController(Reconciler):
         pass
 
     def _asks_for_pass(self, old: Json, new: Json) -> bool:
-        return is_deleting(new) or IN_USE not in new["metadata"].get("finalizers", ())
+        return is_deleting(new) or IN_USE not in finalizers_of(new)
 
     async def _pass(self, key: Key) -> float | None:
         self._due.discard(key)

@@ -14,6 +14,7 @@ from trimtab.api.meta import (
     Key,
     annotations_of,
     condition_of,
+    finalizers_of,
     is_deleting,
     labels_of,
     version_of,
@@ -70,7 +71,7 @@ class ManagedController(Reconciler):
 
     async def _pass(self, key: Key) -> float | None:
         obj = self.store.get(key)
-        is_released = obj and names.FINALIZER not in obj["metadata"].get("finalizers", ())
+        is_released = obj and names.FINALIZER not in finalizers_of(obj)
         if obj is None or not self.owns(obj) or (is_deleting(obj) and is_released):
             self._let_go(key)
             return None

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from trimtab.api.managed import names
 from trimtab.api.managed.references import is_in_a_manifest
-from trimtab.api.meta import Json, annotations_of
+from trimtab.api.meta import Json, annotations_of, finalizers_of, if_unchanged
 from trimtab.formats.timestamp import now
 from trimtab.kube.errors import ApiError
 from trimtab.runtime.work import Work
@@ -48,13 +48,13 @@ class Marks:
             if not is_in_a_manifest(obj, ("metadata", "annotations", name))
         }:
             metadata["annotations"] = annotations
-        present = obj["metadata"].get("finalizers") or []
+        present = finalizers_of(obj)
         if self.finalizer not in (None, names.FINALIZER in present):
             others = [each for each in present if each != names.FINALIZER]
             metadata["finalizers"] = others + [names.FINALIZER] * bool(self.finalizer)
         if metadata or self.spec:
-            metadata["resourceVersion"] = obj["metadata"]["resourceVersion"]
-            patch = {"metadata": metadata} | ({"spec": self.spec} if self.spec else {})
+            spec = {"spec": self.spec} if self.spec else {}
+            patch = if_unchanged(obj, {"metadata": metadata} | spec)
             try:
                 await self._patch(patch, names.RESOLVER if self.spec else self.manager)
             except ApiError as error:

@@ -47,8 +47,7 @@ async def remove_deleted(this: Pass) -> Outcome | None:
     outcome = await endings.attend(this, None, resume=False) or await remove_known(this)
     if isinstance(outcome, Failed):
         leave = "suspend this HelmRelease to let it go and leave the release"
-        fix = "; or ".join(filter(None, (outcome.problem.fix, leave)))
-        return replace(outcome, problem=replace(outcome.problem, fix=fix))
+        return replace(outcome, problem=outcome.problem.or_else(leave))
     return outcome
 
 

@@ -5,7 +5,6 @@ Each part is skipped when its inputs are what they were, so most passes make no 
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from trimtab.api.kustomizations import KUSTOMIZATION, PRUNE_HELD
 from trimtab.api.meta import OPERATOR_GROUP, Json, Key, is_suspended
@@ -105,8 +104,8 @@ class ResourceSetController(Controller[ResourceSetSpec]):
             if error.problem.code == "api-forbidden":
                 abandon(work, error.problem)
                 return None
-            fix = f"{error.problem.fix}; or suspend this ResourceSet to leave its objects"
-            return Failed("PruneFailed", replace(error.problem, fix=fix))
+            leave = "suspend this ResourceSet to leave its objects"
+            return Failed("PruneFailed", error.problem.or_else(leave))
         return Waiting(f"Waiting to delete its objects: {hold}", RECHECK_SECONDS) if hold else None
 
     def forget(self, key: Key) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 from functools import cache
 
 from trimtab.api.core import JOB
@@ -28,7 +27,7 @@ from trimtab.controllers.resourcesets.unit import Rollout, Unit
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS, apply_timed_out, tell_changes
 from trimtab.controllers.shared.health import own_subject
 from trimtab.controllers.shared.timing import RECONCILE_TIMEOUT, bounded_seconds
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import ProblemError
 from trimtab.runtime import metrics
 from trimtab.runtime.outcome import Failed, Waiting
 from trimtab.runtime.targets import Target
@@ -48,10 +47,6 @@ _FIXES = {
     " to have it deleted and created again",
     "drift-contested": "stop that writer, or remove the field from the template",
 }
-
-
-def advised(problem: Problem) -> Problem:
-    return replace(problem, fix=_FIXES.get(problem.code, problem.fix))
 
 
 class Delivery:
@@ -124,7 +119,7 @@ class Delivery:
         except TimeoutError:
             raise ProblemError(apply_timed_out(seconds, RECONCILE_TIMEOUT)) from None
         except ProblemError as error:
-            problem = advised(error.problem)
+            problem = error.problem.advised(_FIXES)
             error.problem = problem.within(f'step "{step.name}"') if step.name else problem
             raise
         finally:
@@ -169,7 +164,7 @@ class Delivery:
         tell_changes(self._work, changes, "DriftCorrected")
         if changes:
             unit.health[rollout.applied_steps - 1].reopen()
-        self._work.warnings += map(advised, unit.drift.warnings())
+        self._work.warnings += (each.advised(_FIXES) for each in unit.drift.warnings())
 
     def _is_shared(self, ref: Ref) -> bool:
         return as_listed(ref) in self._shared()

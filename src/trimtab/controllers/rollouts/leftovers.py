@@ -18,6 +18,7 @@ from trimtab.api.meta import (
     annotations_of,
     condition_of,
     controller_of,
+    if_unchanged,
     labels_of,
 )
 from trimtab.api.rollouts.backends import shared_rules
@@ -145,9 +146,7 @@ class Sweeper:
             if resource.kind == DEPLOYMENT.kind and rollout and _is_applied(live):
                 # Its applier has last sent our count. This is drift to it, so it sends its own.
                 patch["spec"] = {"replicas": None}
-            version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-            patch["metadata"] = patch.get("metadata", {}) | version
-            await self._client.patch(resource, key, patch, FIELD_MANAGER)
+            await self._client.patch(resource, key, if_unchanged(live, patch), FIELD_MANAGER)
             log.info(f"{resource.ref(key)} is no longer held by the Rollout {holder}")
 
 

@@ -14,6 +14,7 @@ from trimtab.api.meta import (
     Resource,
     controller_of,
     controller_reference,
+    if_unchanged,
     labels_of,
     version_of,
 )
@@ -99,8 +100,7 @@ class Visit:
 
     async def change(self, resource: Resource, obj: Json, patch: Json) -> Json:
         """Only if `obj` is still as it was read."""
-        version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
-        patch = patch | {"metadata": patch.get("metadata", {}) | version}
+        patch = if_unchanged(obj, patch)
         return await self.client.patch(_as_served(resource, obj), Key.of(obj), patch, FIELD_MANAGER)
 
     async def set(self, resource: Resource, obj: Json, patch: Json) -> Json:

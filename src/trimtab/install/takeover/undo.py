@@ -12,7 +12,7 @@ from functools import partial
 from trimtab.api import kustomizations
 from trimtab.api.core import SERVICE
 from trimtab.api.kustomizations import KUSTOMIZATION, PRUNE_HELD, source_of
-from trimtab.api.meta import WARNING, Json, Ref, is_deleting, is_ready
+from trimtab.api.meta import WARNING, Json, Ref, if_unchanged, is_deleting, is_ready
 from trimtab.apply.owner import labelled_owner
 from trimtab.formats.loose import entries, number, text
 from trimtab.install.takeover import readiness
@@ -176,8 +176,7 @@ def _without_our_conditions(obj: Json) -> Json | None:
     left = [each for each in conditions if each.get("type") not in (WARNING, PRUNE_HELD)]
     if left == conditions:
         return None
-    version = obj["metadata"]["resourceVersion"]
-    return {"metadata": {"resourceVersion": version}, "status": {"conditions": left}}
+    return if_unchanged(obj, {"status": {"conditions": left}})
 
 
 def _still_shielded(refs: list[Ref]) -> Problem:

@@ -84,7 +84,7 @@ class Watched:
                 )
             except ApiError as error:
                 races += 1
-                if races > MAX_RACES or not (error.conflict or error.not_found):
+                if races > MAX_RACES or not error.raced:
                     raise ProblemError(error.problem.about(str(resource.ref(key)))) from None
                 live = await self.client.get(resource, key)
             else:

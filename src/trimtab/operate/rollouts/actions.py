@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 
 from trimtab.api.core import POD_TEMPLATE, REPLICA_SET
-from trimtab.api.meta import Json, Key, Ref, Resource
+from trimtab.api.meta import Json, Key, Ref, Resource, if_unchanged
 from trimtab.api.rollouts.names import ROLLOUT, PauseReason, Verdict
 from trimtab.api.rollouts.references import Missing, lender_of
 from trimtab.api.rollouts.revisions import revision_of
@@ -31,10 +31,9 @@ class Refused(ProblemError):
 
 
 async def _write(client: Client, resource: Resource, obj: Json, patch: Json) -> Json:
-    version = {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]}}
     subresource = "status" if "status" in patch else ""
     return await client.patch(
-        resource, Key.of(obj), patch | version, FIELD_MANAGER, subresource=subresource
+        resource, Key.of(obj), if_unchanged(obj, patch), FIELD_MANAGER, subresource=subresource
     )
 
 

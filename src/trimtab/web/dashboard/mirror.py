@@ -17,12 +17,13 @@ from trimtab.api.meta import Json, Key, Resource
 from trimtab.kube.client import JSON, NO_QUERY, Client, Query
 from trimtab.kube.config import ClusterConfig
 from trimtab.kube.errors import NO_ANSWER, ApiError
+from trimtab.kube.probe import outage_of
 from trimtab.kube.watch import Changed, Interrupted, Listed, watch
 from trimtab.problem import Problem, ProblemError
 
 UNUSED_SECONDS = 60
 DISCOVERY_SECONDS = 10
-# A server that hangs leaves its watches open, and silent.
+# Between two rounds of housekeeping, each of which probes the server.
 PULSE_SECONDS = 5
 
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
@@ -183,20 +184,9 @@ class Mirror(Client):
                     shelf.task.cancel()
                     del self._shelves[listing]
             if self._shelves:
-                await self._feel_pulse()
+                self.outage = await outage_of(self.direct)
             # Some findings depend on the time alone.
             self.announce()
-
-    async def _feel_pulse(self) -> None:
-        outage = None
-        try:
-            async with asyncio.timeout(PULSE_SECONDS):
-                await self.direct.request("GET", "/api")
-        except TimeoutError as error:
-            outage = ApiError.unreachable(self.config.server, error).problem
-        except ProblemError as error:
-            outage = error.problem
-        self.outage = outage
 
     def announce(self) -> None:
         self.version += 1

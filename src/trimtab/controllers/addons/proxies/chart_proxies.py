@@ -8,9 +8,17 @@ from trimtab.api.addons import names
 from trimtab.api.addons.clusters import is_paused, selected
 from trimtab.api.addons.proxies import HelmChartProxySpec, cluster_of, faults_in, was_installed
 from trimtab.api.fields import decode_spec, idle_fields
-from trimtab.api.meta import Json, Key, annotations_of, controller_of, is_deleting
+from trimtab.api.meta import (
+    Json,
+    Key,
+    annotations_of,
+    controller_of,
+    finalizers_of,
+    if_unchanged,
+    is_deleting,
+)
 from trimtab.apply.changes import settle
-from trimtab.controllers.addons.base import AddonController, finalizers_of
+from trimtab.controllers.addons.base import AddonController
 from trimtab.controllers.addons.charts import Charts
 from trimtab.controllers.addons.fleet import ORPHAN_SECONDS, Fleet
 from trimtab.controllers.addons.proxies import conditions, specs
@@ -82,7 +90,7 @@ class ChartProxyController(AddonController):
             reason = "ValueParsingFailed"
             await self._distribute(this, clusters, matching)
         except ProblemError as error:
-            conditions.fail_chart_proxy(work, reason, error.problem)
+            conditions.fail(work, names.SPECS_UP_TO_DATE, reason, error.problem)
             await self.conclude(work)
             return self.retry_after(work.key, error.problem)
         conditions.sum_up(work, this.obstacles, self._by_cluster(work), matching)
@@ -125,7 +133,7 @@ class ChartProxyController(AddonController):
                     await self._delete(each, leave_release=True)
             except ProblemError as error:
                 # The watch will bring what we have not seen yet, and with it another pass.
-                raced = isinstance(error, ApiError) and (error.conflict or error.not_found)
+                raced = isinstance(error, ApiError) and error.raced
                 this.obstacles[name] = conditions.UPDATING if raced else (reason, error.problem)
 
         await settle(map(visit, sorted({*values, *present})))
@@ -195,9 +203,7 @@ class ChartProxyController(AddonController):
     async def _amend(self, proxy: Json, patch: Json) -> Json:
         if not patch:
             return proxy
-        version = {"resourceVersion": proxy["metadata"]["resourceVersion"]}
-        patch = patch | {"metadata": patch.get("metadata", {}) | version}
-        client = self.manager.client
+        client, patch = self.manager.client, if_unchanged(proxy, patch)
         written = await client.patch(names.RELEASE_PROXY, Key.of(proxy), patch, self.field_manager)
         self._proxies.store.absorb(written)
         return written

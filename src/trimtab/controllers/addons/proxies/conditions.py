@@ -49,10 +49,6 @@ def fail(work: Work, type_: str, reason: str, problem: Problem) -> None:
     tell(work, type_, reason, str(problem))
 
 
-def fail_chart_proxy(work: Work, reason: str, problem: Problem) -> None:
-    fail(work, names.SPECS_UP_TO_DATE, reason, problem)
-
-
 def sum_up(
     work: Work,
     obstacles: Mapping[str, tuple[str, Problem]],

@@ -1,7 +1,5 @@
 """What a HelmReleaseProxy's job does in the workload cluster."""
 
-from dataclasses import replace
-
 from trimtab.api.addons.proxies import Options
 from trimtab.api.meta import Json
 from trimtab.controllers.addons.proxies.policy import options_of
@@ -28,8 +26,7 @@ _FIXES = {
 
 def in_our_terms(problem: Problem) -> Problem:
     is_about_version = problem.code == "kind-unknown" and "serves it as" in problem.fix
-    fix = problem.fix if is_about_version else _FIXES.get(problem.code, problem.fix)
-    return replace(problem, fix=fix)
+    return problem if is_about_version else problem.advised(_FIXES)
 
 
 async def roll_out(

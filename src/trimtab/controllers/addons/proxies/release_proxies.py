@@ -12,10 +12,19 @@ from trimtab.api.addons.proxies import (
     was_installed,
 )
 from trimtab.api.fields import decode_spec
-from trimtab.api.meta import REQUESTED_AT, Json, Key, annotations_of, controller_of, is_deleting
-from trimtab.controllers.addons.base import AddonController, finalizers_of
+from trimtab.api.meta import (
+    REQUESTED_AT,
+    Json,
+    Key,
+    annotations_of,
+    controller_of,
+    finalizers_of,
+    is_deleting,
+)
+from trimtab.controllers.addons.base import AddonController
 from trimtab.controllers.addons.charts import Charts
 from trimtab.controllers.addons.fleet import Fleet
+from trimtab.controllers.addons.lockdown import may_name, require_near
 from trimtab.controllers.addons.proxies import conditions, deeds
 from trimtab.controllers.addons.proxies.index import OnCluster, ReleaseProxies
 from trimtab.controllers.addons.proxies.specs import in_order_of_right
@@ -46,6 +55,7 @@ class ReleaseProxyController(AddonController):
     ) -> None:
         super().__init__(manager, fleet)
         self._proxies = proxies
+        self._settings = charts.settings
         self._means = Means(self, charts)
         self._units: dict[Key, Unit] = {}
 
@@ -65,7 +75,7 @@ class ReleaseProxyController(AddonController):
         except ProblemError as error:
             if isinstance(error, ApiError) and error.conflict:
                 raise
-            this.fail(self._with_way_out(work, deeds.in_our_terms(error.problem)))
+            this.fail(_with_fixes(work, error.problem))
             pause = self.retry_after(key, error.problem)
         if this.may_go:
             await self.hold(work, ())
@@ -128,14 +138,14 @@ class ReleaseProxyController(AddonController):
         if unit.failure:
             if job.purpose is Purpose.REMOVAL:
                 this.blame(names.RELEASE_READY, "HelmReleaseDeletionFailed")
-            this.fail(self._with_way_out(work, deeds.in_our_terms(unit.failure)))
+            this.fail(_with_fixes(work, unit.failure))
             if job.revision:
                 work.status.set("status", job.revision.record.info.status)
         return False
 
     async def _cluster(self, work: Work) -> Json:
         key = cluster_of(work.obj)
-        self._means.charts.require_near(work, f"Cluster '{key}'", key)
+        require_near(self._settings, work.key, names.CLUSTER.kind, key)
         if (cluster := await self.fleet.find(work, key)) is None:
             fix = "create or restore it, or delete this HelmReleaseProxy"
             raise ProblemError(Problem("cluster-not-found", f"Cluster '{key}' not found", fix))
@@ -192,8 +202,7 @@ class ReleaseProxyController(AddonController):
                 raise ProblemError(conditions.pending(what))
 
     def _may_reach(self, proxy: Json) -> bool:
-        is_near = cluster_of(proxy).namespace == Key.of(proxy).namespace
-        return is_near or not self._means.charts.settings.no_cross_namespace_refs
+        return may_name(self._settings, Key.of(proxy), cluster_of(proxy))
 
     def _on_same_cluster(self, this: Visit) -> Iterator[Json]:
         """A stranger's word does not count, or a tenant could keep another's release alive."""
@@ -221,11 +230,10 @@ class ReleaseProxyController(AddonController):
             and (ours is None or chart_proxy_of(each) != ours)
         ]
 
-    def _with_way_out(self, work: Work, problem: Problem) -> Problem:
-        if not is_deleting(work.obj):
-            return problem
-        fix = "; or ".join(filter(None, (problem.fix, _LET_GO)))
-        return Problem(problem.code, problem.message, fix, file=problem.file, line=problem.line)
+
+def _with_fixes(work: Work, problem: Problem) -> Problem:
+    problem = deeds.in_our_terms(problem)
+    return problem.or_else(_LET_GO) if is_deleting(work.obj) else problem
 
 
 def _namespace_of(proxy: Json) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 from trimtab.api.addons import names
 from trimtab.api.addons.proxies import HelmReleaseProxySpec
 from trimtab.api.fields import decode_spec
-from trimtab.api.meta import READY, Json, Key
+from trimtab.api.meta import READY, Json, Key, if_unchanged
 from trimtab.controllers.addons.base import AddonController
 from trimtab.controllers.addons.charts import Charts, Found
 from trimtab.controllers.addons.proxies import conditions, deeds, naming, policy
@@ -132,11 +132,8 @@ class Visit:
         """Stored before anything is installed under it."""
         work, maker = self.work, self._means.names
         name = await maker.find_or_make(target.client, work.obj, self.spec, values, taken)
-        metadata = {
-            "resourceVersion": work.obj["metadata"]["resourceVersion"],
-            "annotations": {names.NAME_IS_GENERATED: "true"},
-        }
-        patch = {"metadata": metadata, "spec": {"releaseName": name}}
+        metadata = {"annotations": {names.NAME_IS_GENERATED: "true"}}
+        patch = if_unchanged(work.obj, {"metadata": metadata, "spec": {"releaseName": name}})
         await work.change(patch, self._means.controller.field_manager)
         self.spec = decode_spec(work.obj, HelmReleaseProxySpec)
 

@@ -13,7 +13,6 @@ from trimtab.apply.planner import Options
 from trimtab.controllers.addons.base import FIELD_MANAGER
 from trimtab.helm.activity import Activity
 from trimtab.helm.waits import await_definitions
-from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.problem import Problem, ProblemError
 from trimtab.runtime.targets import Target
 
@@ -30,7 +29,7 @@ def in_our_terms(problem: Problem) -> Problem:
         message = problem.message.replace(" dry-run failed", "")
         fix = "deliver its CRD too: this is tried again until the kind is there"
         return replace(problem, message=message, fix=fix)
-    return replace(problem, fix=_FIXES.get(problem.code, problem.fix))
+    return problem.advised(_FIXES)
 
 
 async def put(target: Target, objects: list[Json], *, overwrite: bool) -> list[Problem]:
@@ -46,14 +45,13 @@ async def put(target: Target, objects: list[Json], *, overwrite: bool) -> list[P
             await await_definitions(target, applier.changes[done:], Activity(lambda: None))
         except ProblemError as error:
             errors.append(error)
-            if is_silent(error):
+            if is_silent(error.problem):
                 break
     if errors:
         raise ProblemError(in_our_terms(refusals.first_of(errors).problem))
     return applier.warnings
 
 
-def is_silent(error: ProblemError) -> bool:
+def is_silent(problem: Problem) -> bool:
     """Each further request would wait as long."""
-    is_unanswered = isinstance(error, ApiError) and error.status == NO_ANSWER
-    return is_unanswered or error.problem.code == "api-unreachable"
+    return problem.code == "api-unreachable"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from trimtab.api.addons.bindings import bound_sets, empty_binding
 from trimtab.api.addons.names import BINDING
-from trimtab.api.meta import Json, Key
+from trimtab.api.meta import Json, Key, if_unchanged
 from trimtab.apply.changes import MAX_RACES
 from trimtab.controllers.addons.base import FIELD_MANAGER
 from trimtab.kube.errors import ApiError
@@ -28,7 +28,7 @@ class Binder:
             try:
                 return await self._write(cluster, present, edit)
             except ApiError as error:
-                if not (error.conflict or error.not_found) or attempt == MAX_RACES:
+                if not error.raced or attempt == MAX_RACES:
                     raise
             present = await self.read(cluster)
         return None
@@ -53,6 +53,5 @@ class Binder:
         elif not bound_sets(wanted):
             await self.delete(present)
         elif patch := merge_patch(present, wanted):
-            version = {"resourceVersion": present["metadata"]["resourceVersion"]}
-            patch["metadata"] = patch.get("metadata", {}) | version
+            patch = if_unchanged(present, patch)
             self.store.absorb(await self._client.patch(resource, cluster, patch, FIELD_MANAGER))

@@ -13,8 +13,16 @@ from trimtab.api.addons.sets import (
     selected_by,
 )
 from trimtab.api.fields import decode_spec, idle_fields
-from trimtab.api.meta import REQUESTED_AT, Json, Key, annotations_of, is_deleting
-from trimtab.controllers.addons.base import AddonController, finalizers_of
+from trimtab.api.meta import (
+    REQUESTED_AT,
+    Json,
+    Key,
+    annotations_of,
+    finalizers_of,
+    if_unchanged,
+    is_deleting,
+)
+from trimtab.controllers.addons.base import AddonController
 from trimtab.controllers.addons.fleet import Fleet
 from trimtab.controllers.addons.sets import conditions
 from trimtab.controllers.addons.sets.clusters import ClusterDeliveries, Offered
@@ -179,7 +187,6 @@ class SetController(AddonController):
             holder = {"metadata": content.metadata}
             owners = owned_by(holder, work.obj)
             if content.metadata and owners != entries(holder, "metadata.ownerReferences"):
-                version = content.metadata["resourceVersion"]
-                patch = {"metadata": {"resourceVersion": version, "ownerReferences": owners}}
+                patch = if_unchanged(holder, {"metadata": {"ownerReferences": owners}})
                 kind, key = kind_of(content.ref), Key.of(holder)
                 await self.manager.client.patch(kind, key, patch, self.field_manager)

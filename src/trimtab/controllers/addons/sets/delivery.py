@@ -51,7 +51,7 @@ class Delivery:
         except ProblemError as error:
             result.applying = error.problem
             result.maintaining = error.problem if upkeep else None
-            if is_silent(error) or not upkeep or upkeep.enlisted != offer:
+            if is_silent(error.problem) or not upkeep or upkeep.enlisted != offer:
                 return result
         if upkeep:
             result.maintaining = await self._maintain(upkeep)
@@ -100,7 +100,7 @@ class Delivery:
             failure = content.problem or await self._put(content, result)
             tried[content.ref] = (content.digest, failure is None)
             failures += filter(None, [failure])
-            if failure and is_silent(ProblemError(failure)):
+            if failure and is_silent(failure):
                 break
         if binding or tried:
             await self.binder.change(self.cluster, partial(_recorded, offer, tried))
@@ -114,7 +114,8 @@ class Delivery:
         try:
             result.warnings += await put(target, objects, overwrite=overwrite)
         except ProblemError as error:
-            return error.problem if is_silent(error) else error.problem.within(str(content.ref))
+            problem = error.problem
+            return problem if is_silent(problem) else problem.within(str(content.ref))
         log.info(f"applied {content.ref}", set=offer.key.name)
         return None
 

@@ -104,7 +104,7 @@ class Upkeep:
             repaired, failed = await settle(applier.repair(obj, False) for obj in batch)
             changes += (change for change, _ in repaired)
             errors += failed
-            if any(map(is_silent, failed)):
+            if any(is_silent(each.problem) for each in failed):
                 break
         if watch:
             self._drift.watch(target.cluster, changes)

@@ -53,7 +53,7 @@ def _placed(problem: Problem, obj: Json, survey: Survey) -> Problem:
     if is_suspended(obj):
         return problem.within("once it is resumed").as_warning()
     if component in survey.components:
-        return replace(problem, fix=f"{problem.fix}; or pass `--keep {component}` to takeover")
+        return problem.or_else(f"pass `--keep {component}` to takeover")
     return problem
 
 

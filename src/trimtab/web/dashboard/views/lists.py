@@ -2,7 +2,7 @@
 
 from trimtab.api.addons.standing import is_addon
 from trimtab.api.managed.names import SYNCED, external_name
-from trimtab.api.meta import READY, Json, Ref, condition_of
+from trimtab.api.meta import Json, Ref, condition_of
 from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.diagnosis.managed import is_crossplanes
 from trimtab.formats.loose import text
@@ -32,9 +32,7 @@ async def managed(look: Look) -> Json:
         obj = study.scene.everything[ref]
         package = text(obj, "spec.package")
         return row(ref, study) | {
-            "group": ref.group,
             "synced": text(condition_of(obj, SYNCED), "status"),
-            "ready": text(condition_of(obj, READY), "status"),
             "externalName": external_name(obj),
             "config": text(obj, "spec.providerConfigRef.name") or package.rpartition("/")[2],
         }
