@@ -6,14 +6,14 @@ import socket
 import pytest
 import pytest_asyncio
 
-from trimtab.api.core import CRD, NAMESPACE
+from trimtab.api.core import CLAIM, CRD, NAMESPACE, POD, SERVICE, STATEFUL_SET
 from trimtab.api.meta import Key, Resource
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
 from trimtab.problem import ProblemError
 from trimtab.sandbox.control_plane import ControlPlane
-from trimtab.sandbox.simulator import CLAIM, POD, SERVICE, STATEFUL_SET, simulate
+from trimtab.sandbox.simulator import simulate
 from trimtab.sandbox.statuses import covers, pod_status
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -23,7 +23,7 @@ from trimtab.api.meta import (
 )
 from trimtab.formats.cel import Expression, compile_expression
 from trimtab.formats.regex import compile_regex
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problems_within
 
 GROUP = "notification.toolkit.fluxcd.io"
 COMPONENT = "notification-controller"
@@ -194,10 +194,8 @@ def idle_account(spec: ProviderSpec) -> Problem | None:
 def naming_expression(spec: ProviderSpec) -> Expression | None:
     if not (text := spec.commit_status_expr):
         return None
-    try:
+    with problems_within("spec.commitStatusExpr"):
         return compile_expression(text, ("event", "alert", "provider"))
-    except ProblemError as error:
-        raise ProblemError(error.problem.within("spec.commitStatusExpr")) from None
 
 
 def pattern_faults(spec: AlertSpec) -> Iterator[Problem]:

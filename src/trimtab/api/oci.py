@@ -131,7 +131,7 @@ def unsupported_verification(
     )
 
 
-def idle_fields(spec: OCIRepositorySpec) -> list[Problem]:
+def overruled_fields(spec: OCIRepositorySpec) -> list[Problem]:
     """Warnings of fields that another one overrules, as it does in Flux."""
     overruled = []
     if spec.provider != "generic" and spec.secret_ref:

@@ -63,7 +63,7 @@ def _unsupported(spec: Any) -> Iterator[Problem | None]:
         case charts.HelmRepositorySpec(type="oci", secret_ref=None):
             yield oci.unsupported_provider(spec.provider)
         case oci.OCIRepositorySpec(verify=verify):
-            yield from oci.idle_fields(spec)
+            yield from oci.overruled_fields(spec)
             yield None if spec.secret_ref else oci.unsupported_provider(spec.provider)
             if verify:
                 yield oci.unsupported_verification(

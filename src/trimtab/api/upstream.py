@@ -9,7 +9,9 @@ from trimtab.api.managed.packages import GROUP as PACKAGE_GROUP
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, labels_of
 from trimtab.api.rollouts.names import ARGO_ROLLOUTS
 from trimtab.api.rollouts.names import GROUP as ARGO_GROUP
+from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import entries, field, text
+from trimtab.problem import ProblemError
 
 COMPONENT_OF_GROUP = {
     "source.toolkit.fluxcd.io": "source-controller",
@@ -131,6 +133,15 @@ def addon_component_of(deployment: Json) -> str | None:
 def addon_component_holding(lease: str) -> str | None:
     prefix = "controller-leader-election"
     return {f"{prefix}-capi": addons.CLUSTER_API, f"{prefix}-caaph": addons.CAAPH}.get(lease)
+
+
+def shard_takes(shard: str, obj: Json) -> bool:
+    """`shard` is a controller's --watch-label-selector."""
+    try:
+        return parse_selector(shard).matches(labels_of(obj))
+    except ProblemError:
+        # A controller with such a flag does not start.
+        return False
 
 
 def flags_of(deployment: Json) -> dict[str, str]:

@@ -13,7 +13,7 @@ from trimtab.api.alerts import ALERT
 from trimtab.api.core import DEPLOYMENT
 from trimtab.api.generators import EXTERNAL_ARTIFACT
 from trimtab.api.leases import LEASE, Leader, holder_of, seconds_left
-from trimtab.api.meta import Json, Key, Ref, finalizers_of, is_deleting, labels_of
+from trimtab.api.meta import Json, Key, Ref, finalizers_of, is_deleting
 from trimtab.api.upstream import (
     ALL_COMPONENTS,
     addon_component_holding,
@@ -23,13 +23,13 @@ from trimtab.api.upstream import (
     component_of,
     flags_of,
     label_of,
+    shard_takes,
 )
 from trimtab.diagnosis.relations import is_a, is_passive
 from trimtab.diagnosis.scene import EVERYWHERE, Scene, changed_at
-from trimtab.formats.labels import parse_selector
 from trimtab.formats.loose import number
 from trimtab.formats.timestamp import age
-from trimtab.problem import Problem, ProblemError, listing
+from trimtab.problem import Problem, listing
 
 # How long an object may lie in the queue of a controller that runs.
 QUEUE_SECONDS = 120
@@ -86,7 +86,7 @@ def absence_of(obj: Json, attendants: list[Attendant] | None, scene: Scene) -> A
     makers = ("", _maker_of(component))
     attendants = attendants and [each for each in attendants if each.maker in makers]
     able = [each for each in attendants or () if component in each.components]
-    willing = [each for each in able if _takes(each.shard, obj)]
+    willing = [each for each in able if shard_takes(each.shard, obj)]
     if attendants is None or any(each.is_running for each in willing):
         return _left_lying(obj)
     has_sign = willing or any(each.is_running for each in attendants)
@@ -191,10 +191,3 @@ def _holder_of(lease: str) -> str | None:
 
 def _has_pods(deployment: Json) -> bool:
     return number(deployment, "status.readyReplicas") > 0
-
-
-def _takes(shard: str, obj: Json) -> bool:
-    try:
-        return parse_selector(shard).matches(labels_of(obj))
-    except ProblemError:
-        return False

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from trimtab.api.addons.names import CLUSTER
 from trimtab.api.addons.standing import ADDONS
 from trimtab.api.alerts import ALERT, PROVIDER
-from trimtab.api.core import CLAIM, DEPLOYMENT, EVENT, NAMESPACE, POD, REPLICA_SET
+from trimtab.api.core import CLAIM, CRON_JOB, DEPLOYMENT, EVENT, NAMESPACE, POD, REPLICA_SET
 from trimtab.api.dependencies import reachable
 from trimtab.api.leases import LEASE
 from trimtab.api.managed.packages import PROVIDER as PACKAGE
@@ -34,7 +34,7 @@ from trimtab.diagnosis.relations import (
 )
 from trimtab.diagnosis.scene import EVERYWHERE, Scene, inventory_of, is_remote
 from trimtab.diagnosis.waits import awaited_by, health_checks_of, target_of
-from trimtab.diagnosis.workloads import CRON_JOB, WORKLOADS, is_examined, is_sound
+from trimtab.diagnosis.workloads import WORKLOADS, is_examined, is_sound
 from trimtab.kube.client import Client
 from trimtab.problem import Problem, ProblemError
 

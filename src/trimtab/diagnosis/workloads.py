@@ -5,8 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trimtab.api.addons.standing import is_addon
-from trimtab.api.core import CLAIM, DEPLOYMENT, JOB, POD, REPLICA_SET
-from trimtab.api.meta import READY, Json, Key, Ref, Resource, is_deleting
+from trimtab.api.core import (
+    CLAIM,
+    CRON_JOB,
+    DAEMON_SET,
+    DEPLOYMENT,
+    JOB,
+    POD,
+    REPLICA_SET,
+    STATEFUL_SET,
+)
+from trimtab.api.meta import READY, Json, Key, Ref, is_deleting
 from trimtab.api.rollouts.names import ROLLOUT
 from trimtab.apply.health import Health, HealthRules, explain_pod
 from trimtab.apply.health import State as Verdict
@@ -23,9 +32,6 @@ from trimtab.formats.loose import entries, number, text
 from trimtab.formats.timestamp import age
 from trimtab.problem import Problem
 
-STATEFUL_SET = Resource("apps", "v1", "StatefulSet", "statefulsets")
-DAEMON_SET = Resource("apps", "v1", "DaemonSet", "daemonsets")
-CRON_JOB = Resource("batch", "v1", "CronJob", "cronjobs")
 WORKLOADS = (DEPLOYMENT, ROLLOUT, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB, CLAIM, REPLICA_SET, POD)
 
 # How long a provisioner may be silent before that is a fault.

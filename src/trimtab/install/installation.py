@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from trimtab.api.core import DEPLOYMENT, NAMESPACE, SERVICE, SERVICE_ACCOUNT
+from trimtab.api.core import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    DEPLOYMENT,
+    NAMESPACE,
+    NETWORK_POLICY,
+    SERVICE,
+    SERVICE_ACCOUNT,
+)
 from trimtab.api.installed import NAME, SELECTOR, SHARED_NAMES, is_ours
 from trimtab.api.meta import Json, Key, Ref, Resource, annotations_of, labels_of
 from trimtab.api.upstream import flags_of
@@ -16,7 +24,6 @@ from trimtab.kube.errors import ApiError
 from trimtab.runtime.upstream import wants_our_objects
 
 SERVICE_MONITOR = Resource("monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors")
-_RBAC = "rbac.authorization.k8s.io"
 
 # In the order of removal: the controllers go first, and their rights last.
 _COMPONENTS = (
@@ -24,10 +31,10 @@ _COMPONENTS = (
     Resource("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"),
     SERVICE_MONITOR,
     SERVICE,
-    Resource("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies"),
+    NETWORK_POLICY,
     SERVICE_ACCOUNT,
-    Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False),
-    Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False),
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
 )
 RESOURCES = {each.kind: each for each in (NAMESPACE, *_COMPONENTS)}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from trimtab.api.core import LAST_APPLIED
 from trimtab.api.meta import Json
 from trimtab.preview.model import Item, Preview
 from trimtab.problem import MASK, SHORTEST_SECRET, Problem, masked
@@ -15,7 +16,6 @@ from trimtab.problem import MASK, SHORTEST_SECRET, Problem, masked
 _FRAME = frozenset(
     ("apiVersion", "kind", "metadata", "name", "namespace", "labels", "annotations", "spec", "data")
 )
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def masked_object(item: Item) -> Json:
@@ -64,6 +64,6 @@ def _blanked(secret: Json) -> Json:
             secret[name] = dict.fromkeys(section, MASK) if isinstance(section, dict) else MASK
     metadata = secret.get("metadata")
     annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
-    if isinstance(annotations, dict) and _LAST_APPLIED in annotations:
-        annotations[_LAST_APPLIED] = MASK
+    if isinstance(annotations, dict) and LAST_APPLIED in annotations:
+        annotations[LAST_APPLIED] = MASK
     return secret

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
-from trimtab.api.core import DEPLOYMENT
+from trimtab.api.core import DEPLOYMENT, NODE
 from trimtab.api.leases import LEASE, seconds_left
 from trimtab.api.managed.names import CROSSPLANE
 from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Resource
@@ -35,7 +35,6 @@ from trimtab.runtime import log
 
 RETRY_SECONDS = 2
 
-_NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 _SUSPECTS: dict[Resource, Callable[[str], object]] = {
     DEPLOYMENT: lambda name: (
         component_named(name)
@@ -227,7 +226,7 @@ async def _has_cluster_rights(client: Client, deployment: Json) -> bool:
 
 async def _pods_are_simulated(client: Client) -> bool:
     try:
-        node = await client.get(_NODE, Key("", "simulated"))
+        node = await client.get(NODE, Key("", "simulated"))
     except ApiError as error:
         if error.forbidden:
             return False

@@ -11,18 +11,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import NoReturn
 
-from trimtab.api.core import EVENT, NAMESPACE
+from trimtab.api.core import CLAIM, EVENT, NAMESPACE, NODE, POD, SERVICE, STATEFUL_SET
 from trimtab.api.meta import Json, Key, Resource, if_unchanged
 from trimtab.kube.client import Client, path_of
 from trimtab.kube.errors import ApiError
 from trimtab.kube.watch import Changed, Listed, watch, whole
 from trimtab.sandbox import statuses
-
-POD = Resource("", "v1", "Pod", "pods")
-CLAIM = Resource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-SERVICE = Resource("", "v1", "Service", "services")
-NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
-STATEFUL_SET = Resource("apps", "v1", "StatefulSet", "statefulsets")
 
 MANAGER = "trimtab-sandbox"
 _RETRY_SECONDS = 0.5

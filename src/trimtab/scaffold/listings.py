@@ -8,17 +8,17 @@ from trimtab.formats.loose import field, text
 from trimtab.formats.yaml import Step, load, load_all
 from trimtab.formats.yaml.splicing import Entry, extend
 from trimtab.problem import Problem, ProblemError
+from trimtab.render.kustomize.fields import FILE_NAMES
 from trimtab.scaffold.catalog import SECRETS, comes_before
 from trimtab.scaffold.draft import Draft
 from trimtab.scaffold.layout import Environment
 from trimtab.scaffold.texts import template
 
 _PREFIX = "infra-"
-_KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def kustomization_in(draft: Draft, folder: str) -> str | None:
-    files = (f"{folder}/{name}" for name in _KUSTOMIZATION_FILES)
+    files = (f"{folder}/{name}" for name in FILE_NAMES)
     return next((file for file in files if draft.read(file) is not None), None)
 
 

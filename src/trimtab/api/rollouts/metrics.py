@@ -20,7 +20,7 @@ from trimtab.formats.duration import parse_duration
 from trimtab.formats.expr import compile_expression
 from trimtab.formats.jsonpath import find_all
 from trimtab.formats.regex import compile_regex
-from trimtab.problem import Problem, ProblemError, listing
+from trimtab.problem import Problem, ProblemError, listing, problems_within
 
 PROVIDERS = ("prometheus", "web", "job")
 
@@ -128,12 +128,10 @@ def check_run(spec: AnalysisRunSpec, *, must_end: bool = False) -> None:
     for kept in spec.measurement_retention:
         compile_regex(kept.metric_name)
     for metric in metrics:
-        try:
+        with problems_within(f'metric "{metric.name}"'):
             if fault := next(_faults(metric, must_end), None):
                 raise _invalid(*fault)
             _check_provider(metric)
-        except ProblemError as error:
-            raise ProblemError(error.problem.within(f'metric "{metric.name}"')) from None
 
 
 def is_named(metric: str, pattern: str) -> bool:

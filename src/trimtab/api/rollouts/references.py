@@ -25,7 +25,7 @@ from trimtab.api.rollouts.steps import Analysis, RolloutArgument
 from trimtab.api.rollouts.validity import ROUTING_PATH, caused, fault
 from trimtab.api.selectors import LabelSelector
 from trimtab.formats.loose import field
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problems_within
 
 # These may mend without a change to the Rollout, as they do when all is applied at once.
 MISSING = "rollout-reference-missing"
@@ -103,10 +103,8 @@ def templates_for(
         if ref not in found:
             if (template := find(ref)) is None:
                 raise Missing(ref)
-            try:
+            with problems_within(str(ref)):
                 found[ref] = decode_spec(template, AnalysisTemplateSpec)
-            except ProblemError as error:
-                raise ProblemError(error.problem.within(str(ref))) from None
             waiting += found[ref].templates
     return list(found.values())
 

@@ -1,8 +1,8 @@
 """Asking a forge or a registry for a provider's inputs. Each answer is whole, or a failure."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from trimtab.api.input_providers import InputFilter, InputProviderSpec, input_id, listed_by
@@ -21,7 +21,7 @@ from trimtab.fetch.oci.reference import Repository
 from trimtab.fetch.settings import SourceSettings
 from trimtab.fetch.web_access import with_pull_secrets
 from trimtab.fetch.web_secrets import login_invalid, token_in, with_certificates
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problems_within
 from trimtab.runtime.work import Work
 
 
@@ -147,10 +147,5 @@ async def _forge_login(work: Work, spec: InputProviderSpec) -> App | str:
         return token_in(secret, "password")
 
 
-@contextmanager
-def _reading(work: Work, secret: str) -> Iterator[None]:
-    try:
-        yield
-    except ProblemError as error:
-        context = f"invalid secret '{work.key.namespace}/{secret}'"
-        raise ProblemError(error.problem.within(context)) from None
+def _reading(work: Work, secret: str) -> AbstractContextManager[None]:
+    return problems_within(f"invalid secret '{work.key.namespace}/{secret}'")

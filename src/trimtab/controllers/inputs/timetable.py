@@ -9,7 +9,7 @@ from trimtab.api.meta import Json
 from trimtab.controllers.shared.timing import bounded_seconds
 from trimtab.formats.cron import Calendar, Every, parse_cron
 from trimtab.formats.duration import format_duration
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problems_within
 
 
 class Opening(NamedTuple):
@@ -39,11 +39,8 @@ class Timetable:
         self._timeout = timedelta(seconds=timeout)
         self._entries = []
         for index, schedule in enumerate(schedules):
-            try:
+            with problems_within(f"spec.schedule[{index}]"):
                 self._entries.append(self._checked(schedule, now))
-            except ProblemError as error:
-                context = f"spec.schedule[{index}]"
-                raise ProblemError(error.problem.within(context)) from None
 
     def permits(self, moment: datetime) -> bool:
         """A schedule without a window sets the timer, and forbids nothing."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trimtab.api.core import secret_data
 from trimtab.api.managed import references
 from trimtab.api.managed.kinds import ManagedKind, Provider
-from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
+from trimtab.api.meta import Json, Ref, Resource, is_deleting
 from trimtab.controllers.managed.external import Connection, Credentials, Driver
 from trimtab.controllers.managed.secrets import Secrets
 from trimtab.controllers.managed.settings import ManagedSettings
@@ -95,9 +95,6 @@ class Runtime:
     def disconnect(self, config: Ref) -> None:
         if known := self._open.pop(config, None):
             known.retired.set()
-
-    def find(self, kind: ManagedKind, key: Key) -> Json | None:
-        return self.store(kind.resource).get(key)
 
 
 def _with_writers(obj: Json) -> Json:

@@ -12,7 +12,7 @@ from trimtab.apply.inventory import as_listed
 from trimtab.controllers.resourcesets.providers import Providers, bearing_of, export_of, select
 from trimtab.controllers.resourcesets.unit import Built, Edition, Unit
 from trimtab.kube.turns import Turns
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problems_within
 from trimtab.render.resourceset import copies
 from trimtab.render.resourceset.inputs import InputSet, combine
 from trimtab.render.resourceset.isolation import Renderer
@@ -117,13 +117,9 @@ async def fill_in(work: Work, unit: Unit, target: Target, rendered: Rendered) ->
     sources: dict[Ref, Json] = {}
     with unit.sources.afresh():
         for need in needs:
-            try:
+            with problems_within(f"{need.user}: {need.annotation}"):
                 if need.source not in sources:
                     sources[need.source] = await _read(unit, target, need.source)
-            except ProblemError as error:
-                raise ProblemError(
-                    error.problem.within(f"{need.user}: {need.annotation}")
-                ) from None
     summed = {copies.spelled(need.source) for need in needs if need.annotation == CHECKSUM_FROM}
     work.status.set("externalChecksumRefs", sorted(summed) or None)
     return await asyncio.to_thread(copies.complete, rendered, sources)

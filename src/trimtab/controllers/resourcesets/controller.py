@@ -21,7 +21,7 @@ from trimtab.controllers.resourcesets.prerequisites import blocked_by
 from trimtab.controllers.resourcesets.providers import Providers, is_listing
 from trimtab.controllers.resourcesets.pruning import Pruning, SiblingNews
 from trimtab.controllers.resourcesets.settings import Settings
-from trimtab.controllers.resourcesets.unit import Built, Rollout, Unit
+from trimtab.controllers.resourcesets.unit import Built, Run, Unit
 from trimtab.controllers.shared.history import History
 from trimtab.controllers.shared.pruning import RECHECK_SECONDS, abandon, account_gone
 from trimtab.controllers.shared.units import unit_for
@@ -80,7 +80,7 @@ class ResourceSetController(Controller[ResourceSetSpec]):
             unit.drift.close()
             if isinstance(error, NotYet) and unit.apply_wait.read() < settings.timeout:
                 return Waiting(error.problem.message, PATIENCE_SECONDS)
-            unit.rollout = None
+            unit.run = None
             unit.failures += 1
             outcome = rounds.failed(error.problem)
         else:
@@ -141,19 +141,19 @@ class ResourceSetController(Controller[ResourceSetSpec]):
             raise Ended(await self._blocked(work, spec, unit, target) or ended.outcome) from None
         work.warnings += rendered.warnings
 
-        asked, rollout = triggers(work.obj, self.requests), unit.rollout
-        if rollout is None or (rollout.asked, rollout.built) != (asked, built) or unit.is_due:
+        asked, run = triggers(work.obj, self.requests), unit.run
+        if run is None or (run.asked, run.built) != (asked, built) or unit.is_due:
             if blocked := await self._blocked(work, spec, unit, target):
                 raise Ended(blocked)
             unit.history = History()
             rendered = await fill_in(work, unit, target, rendered)
-            rollout = rounds.start(unit, asked, built, rendered, settings.interval)
+            run = rounds.start(unit, asked, built, rendered, settings.interval)
 
         delivery = Delivery(
             work,
             spec,
             unit,
-            rollout,
+            run,
             target=target,
             settings=settings,
             takeover=self._takeover,
@@ -162,7 +162,7 @@ class ResourceSetController(Controller[ResourceSetSpec]):
         )
         if stopped := await delivery.advance():
             return stopped
-        held = await self._prune(work, unit, rollout, target, providers, settings)
+        held = await self._prune(work, unit, run, target, providers, settings)
         lacking = providers.lacking and awaiting(providers.lacking)
         return await delivery.await_health() or lacking or held
 
@@ -194,19 +194,19 @@ class ResourceSetController(Controller[ResourceSetSpec]):
         self,
         work: Work,
         unit: Unit,
-        rollout: Rollout,
+        run: Run,
         target: Target,
         providers: Providers,
         settings: Settings,
     ) -> Failed | None:
         """None if nothing keeps it from Ready."""
         stored = read_inventory(work.status.get("inventory"))
-        stale = {ref: version for ref, version in stored.items() if ref not in rollout.inventory}
+        stale = {ref: version for ref, version in stored.items() if ref not in run.inventory}
         hold: Problem | None = None
         if stale and providers.doubt:
             hold = providers.doubt
         elif stale:
-            if not settings.allow_empty and (why := unconfirmed(stale, rollout.built, providers)):
+            if not settings.allow_empty and (why := unconfirmed(stale, run.built, providers)):
                 work.status.clear(PRUNE_HELD)
                 return Failed("PruneFailed", why, 0, backoff=False)
             try:

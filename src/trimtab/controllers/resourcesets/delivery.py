@@ -21,9 +21,9 @@ from trimtab.apply.inventory import Inventory, as_listed, read_inventory, write_
 from trimtab.apply.planner import Options
 from trimtab.apply.waiting import wait_for
 from trimtab.controllers.resourcesets.health import assess, await_step
-from trimtab.controllers.resourcesets.owner import listers
 from trimtab.controllers.resourcesets.settings import Settings
-from trimtab.controllers.resourcesets.unit import Rollout, Unit
+from trimtab.controllers.resourcesets.sharing import listers
+from trimtab.controllers.resourcesets.unit import Run, Unit
 from trimtab.controllers.shared.delivery import MAX_WARNING_EVENTS, apply_timed_out, tell_changes
 from trimtab.controllers.shared.health import own_subject
 from trimtab.controllers.shared.timing import RECONCILE_TIMEOUT, bounded_seconds
@@ -57,7 +57,7 @@ class Delivery:
         work: Work,
         spec: ResourceSetSpec,
         unit: Unit,
-        rollout: Rollout,
+        run: Run,
         *,
         target: Target,
         settings: Settings,
@@ -65,9 +65,9 @@ class Delivery:
         protected: Collection[Ref],
         other_units: Callable[[], Iterable[Json]],
     ) -> None:
-        self._work, self._spec, self._unit, self._rollout = work, spec, unit, rollout
+        self._work, self._spec, self._unit, self._run = work, spec, unit, run
         self._target, self._settings = target, settings
-        self._shared = cache(lambda: listers(rollout.built.refs, other_units()))
+        self._shared = cache(lambda: listers(run.built.refs, other_units()))
         self._options = Options(
             force=settings.force,
             takeover=takeover,
@@ -77,28 +77,28 @@ class Delivery:
 
     async def advance(self) -> Waiting | Failed | None:
         """Go as far as the steps' health allows. None once the last is applied."""
-        rollout, steps = self._rollout, self._spec.stages
-        before = rollout.applied_steps
+        run, steps = self._run, self._spec.stages
+        before = run.applied_steps
         if before:
             await self._repair()
         outcome = None
-        while rollout.applied_steps < len(steps) and not (outcome := await self.await_health()):
-            await self._apply(steps[rollout.applied_steps])
-        if rollout.applied_steps > before:
+        while run.applied_steps < len(steps) and not (outcome := await self.await_health()):
+            await self._apply(steps[run.applied_steps])
+        if run.applied_steps > before:
             self._watch_drift()
         return outcome
 
     async def await_health(self) -> Waiting | Failed | None:
         """Of the step that was applied last."""
-        if (position := self._rollout.applied_steps - 1) < 0:
+        if (position := self._run.applied_steps - 1) < 0:
             return None
         step = self._spec.stages[position]
         timeout = bounded_seconds(step.timeout) if step.timeout else self._settings.timeout
         return await await_step(self._unit.health[position], step, timeout)
 
     async def _apply(self, step: Step) -> None:
-        work, rollout = self._work, self._rollout
-        position, count = rollout.applied_steps, len(self._spec.stages)
+        work, run = self._work, self._run
+        position, count = run.applied_steps, len(self._spec.stages)
         applier = Applier(self._target, self._unit.owner, self._options)
         stored = read_inventory(work.status.get("inventory"))
 
@@ -111,7 +111,7 @@ class Delivery:
             await work.save()
 
         metrics.APPLIES.labels(work.ref.kind).inc()
-        objects, seconds = rollout.rendered.step(position), self._apply_seconds
+        objects, seconds = run.rendered.step(position), self._apply_seconds
         try:
             async with asyncio.timeout(seconds):
                 await self._delete_failed_jobs(objects)
@@ -126,11 +126,11 @@ class Delivery:
             tell_changes(work, applier.changes, "ApplySucceeded")
         # Also what needed no write: it may be ours from a status that was lost.
         work.status.set("inventory", write_inventory(stored | applier.inventory))
-        rollout.inventory |= applier.inventory
-        rollout.changes += applier.changes
-        rollout.applied_steps += 1
+        run.inventory |= applier.inventory
+        run.changes += applier.changes
+        run.applied_steps += 1
         self._start_wait(position, applier)
-        for problem in applier.warnings[:MAX_WARNING_EVENTS] if rollout.is_news else ():
+        for problem in applier.warnings[:MAX_WARNING_EVENTS] if run.is_news else ():
             work.advise(reason_for(problem), str(problem))
 
     @property
@@ -144,26 +144,26 @@ class Delivery:
             for change in applier.changes
             if awaited and change.action is not Action.SKIPPED and change.ref != self._work.ref
         ]
-        afresh = self._rollout.is_news or any(change.wrote for change in applier.changes)
+        afresh = self._run.is_news or any(change.wrote for change in applier.changes)
         self._unit.health[position].watch(self._target, assess, subjects, afresh=afresh)
 
     def _watch_drift(self) -> None:
-        rollout = self._rollout
+        run = self._run
         if self._settings.watch_drift:
-            self._unit.drift.watch(self._target.cluster, rollout.changes)
+            self._unit.drift.watch(self._target.cluster, run.changes)
         else:
             self._unit.drift.close()
-        if rollout.applied_steps == len(self._spec.stages):
-            rollout.changes = []
+        if run.applied_steps == len(self._spec.stages):
+            run.changes = []
 
     async def _repair(self) -> None:
-        unit, rollout = self._unit, self._rollout
+        unit, run = self._unit, self._run
         applier = Applier(self._target, unit.owner, self._options)
-        changes = await unit.drift.repair(applier, rollout.rendered.objects, self._is_shared)
+        changes = await unit.drift.repair(applier, run.rendered.objects, self._is_shared)
         metrics.REPAIRS.labels(self._work.ref.kind).inc(len(changes))
         tell_changes(self._work, changes, "DriftCorrected")
         if changes:
-            unit.health[rollout.applied_steps - 1].reopen()
+            unit.health[run.applied_steps - 1].reopen()
         self._work.warnings += (each.advised(_FIXES) for each in unit.drift.warnings())
 
     def _is_shared(self, ref: Ref) -> bool:

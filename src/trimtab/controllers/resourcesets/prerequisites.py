@@ -7,6 +7,7 @@ whether that exists and is ready, and nothing of its content or its messages.
 from collections.abc import Mapping
 from dataclasses import replace
 
+from trimtab.api.core import LAST_APPLIED
 from trimtab.api.dependencies import cycle_through
 from trimtab.api.meta import Json, Key, Ref, Resource, is_suspended
 from trimtab.api.resourcesets import RESOURCE_SET, Prerequisite
@@ -18,7 +19,7 @@ from trimtab.controllers.shared.outline import outline
 from trimtab.formats.cel import Expression, compile_expression
 from trimtab.formats.loose import entries
 from trimtab.kube.errors import ApiError
-from trimtab.problem import Problem, ProblemError
+from trimtab.problem import Problem, ProblemError, problems_within
 from trimtab.runtime.manager import Stored
 from trimtab.runtime.outcome import MAX_BACKOFF_SECONDS, Failed, Stalled, stalling_as
 from trimtab.runtime.targets import Target
@@ -26,8 +27,6 @@ from trimtab.runtime.work import Work
 
 # For what no watch tells: a kind that is not served yet, or that we may not watch.
 POLL_SECONDS = 5.0
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 async def blocked_by(
@@ -67,10 +66,8 @@ async def blocked_by(
 
 
 def _compiled(wanted: Prerequisite) -> Expression | None:
-    try:
+    with problems_within(_name(wanted)):
         return compile_expression(wanted.ready_expr) if wanted.ready and wanted.ready_expr else None
-    except ProblemError as error:
-        raise ProblemError(error.problem.within(_name(wanted))) from None
 
 
 def _name(wanted: Prerequisite) -> str:
@@ -163,6 +160,6 @@ def _as_seen(live: Json, home: str) -> Json:
     """What Flux Operator shows to an expression."""
     metadata, ref = dict(live["metadata"]), Ref.of(live)
     if annotations := metadata.get("annotations"):
-        metadata["annotations"] = {k: v for k, v in annotations.items() if k != _LAST_APPLIED}
+        metadata["annotations"] = {k: v for k, v in annotations.items() if k != LAST_APPLIED}
     hidden = "data" if (ref.group, ref.kind) == ("", "Secret") and ref.namespace != home else None
     return {name: part for name, part in live.items() if name != hidden} | {"metadata": metadata}

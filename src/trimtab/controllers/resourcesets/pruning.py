@@ -14,7 +14,7 @@ from trimtab.apply import refusals
 from trimtab.apply.changes import Change
 from trimtab.apply.inventory import Inventory
 from trimtab.apply.prune import Pruned, Pruner
-from trimtab.controllers.resourcesets.owner import listers
+from trimtab.controllers.resourcesets.sharing import listers
 from trimtab.controllers.resourcesets.unit import Edition, Unit
 from trimtab.controllers.shared.delivery import tell_changes
 from trimtab.controllers.shared.pruning import MAX_COURTESY_SECONDS, is_awaited, unlist

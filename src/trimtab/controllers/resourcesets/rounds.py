@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from trimtab.api.resourcesets import ResourceSetSpec
-from trimtab.controllers.resourcesets.unit import Built, Rollout, Unit
+from trimtab.controllers.resourcesets.unit import Built, Run, Unit
 from trimtab.problem import Problem
 from trimtab.render.resourceset.model import Rendered
 from trimtab.runtime.outcome import (
@@ -26,7 +26,7 @@ RETRY_HEAD_START = 3
 _SUCCEEDED = "ReconciliationSucceeded"
 
 
-def start(unit: Unit, asked: object, built: Built, rendered: Rendered, every: float) -> Rollout:
+def start(unit: Unit, asked: object, built: Built, rendered: Rendered, every: float) -> Run:
     attempt = (asked, rendered.digest)
     is_news, unit.attempted = unit.attempted != attempt, attempt
     if is_news:
@@ -34,9 +34,9 @@ def start(unit: Unit, asked: object, built: Built, rendered: Rendered, every: fl
         unit.apply_wait.reset()
         unit.prune_wait.reset()
         unit.close_health(len(rendered.steps))
-    unit.rollout, unit.due = Rollout(asked, built, rendered, is_news), None
+    unit.run, unit.due = Run(asked, built, rendered, is_news), None
     unit.run_within(interval(every))
-    return unit.rollout
+    return unit.run
 
 
 def failed(problem: Problem) -> Failed:
@@ -65,9 +65,9 @@ def conclude(work: Work, spec: ResourceSetSpec, unit: Unit, outcome: Outcome | N
             unit.run_within(backoff(unit.failures + RETRY_HEAD_START, MAX_BACKOFF_SECONDS))
     elif isinstance(outcome, Failed) and outcome.alarming:
         _record(work, spec, unit, outcome.reason)
-    if rollout := unit.rollout:
-        rollout.is_waiting = isinstance(outcome, Waiting)
-        work.wake_at(None if rollout.is_waiting else unit.due)
+    if run := unit.run:
+        run.is_waiting = isinstance(outcome, Waiting)
+        work.wake_at(None if run.is_waiting else unit.due)
         work.wake_at(unit.drift.next_look())
     return outcome
 
@@ -77,7 +77,7 @@ def _record(work: Work, spec: ResourceSetSpec, unit: Unit, reason: str) -> bool:
     built = unit.built
     if built is None or not isinstance(built.result, Rendered):
         return False
-    digest = (unit.rollout.rendered if unit.rollout else built.result).digest
+    digest = (unit.run.rendered if unit.run else built.result).digest
     if reason == _SUCCEEDED:
         work.status.set("lastAppliedRevision", digest)
     counts = {"inputs": str(built.inputs), "resources": str(built.count)}

@@ -1,4 +1,4 @@
-"""What the command line decides for all ResourceSets, and what annotations do for one."""
+"""What the annotations of a ResourceSet decide for it."""
 
 from dataclasses import dataclass
 

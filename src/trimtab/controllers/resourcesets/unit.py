@@ -44,8 +44,8 @@ class Built:
 
 
 @dataclass(slots=True)
-class Rollout:
-    """One run through the steps."""
+class Run:
+    """Once through the steps."""
 
     # The generation and the annotations: a change to any asks for another run.
     asked: object
@@ -71,7 +71,7 @@ class Unit:
         # A provider was still listing then, so that render is about to be replaced.
         self.awaits_inputs = False
         self.built: Built | None = None
-        self.rollout: Rollout | None = None
+        self.run: Run | None = None
         self.attempted: object = None
         self.history = History()
         self.drift = DriftWatch(self.owner, wake)
@@ -88,7 +88,7 @@ class Unit:
 
     @property
     def is_due(self) -> bool:
-        waiting = self.rollout is not None and self.rollout.is_waiting
+        waiting = self.run is not None and self.run.is_waiting
         return self.sources.has_news or (not waiting and time.monotonic() >= (self.due or math.inf))
 
     def run_within(self, seconds: float | None) -> None:
@@ -101,7 +101,7 @@ class Unit:
             self.health.pop(position).close()
 
     def stop_watching(self) -> None:
-        self.rollout = None
+        self.run = None
         self.drift.close()
         self.close_health()
         self.prerequisites.close()

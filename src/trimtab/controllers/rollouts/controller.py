@@ -18,7 +18,7 @@ from trimtab.controllers.rollouts.plan import report
 from trimtab.controllers.rollouts.plan.move import Move, next_look, next_move, next_status
 from trimtab.controllers.rollouts.plan.situation import Situation
 from trimtab.controllers.rollouts.pods import Pods
-from trimtab.controllers.rollouts.replica_sets import Fleet, Invalid, NameTaken, version_of
+from trimtab.controllers.rollouts.replica_sets import Invalid, NameTaken, ReplicaSets, to_version
 from trimtab.controllers.rollouts.services import Steered
 from trimtab.controllers.rollouts.settings import RolloutSettings
 from trimtab.controllers.rollouts.slots import Slots
@@ -113,8 +113,8 @@ class _Pass:
         self._visit = visit
         self._around = around
         self._before: Json = visit.work.obj.get("status") or {}
-        self._fleet = Fleet(visit, spec)
-        self._pods = Pods(visit, spec, self._fleet.by_name)
+        self._replica_sets = ReplicaSets(visit, spec)
+        self._pods = Pods(visit, spec, self._replica_sets.by_name)
         self._slots = Slots(visit, spec, children)
         self._live, self._trial = (
             Steered(visit, around.objects[SERVICE.ref(visit.key(name))], memory.switched)
@@ -151,7 +151,9 @@ class _Pass:
             status = _obstructed(visit, status, error)
         else:
             status = next_status(now, move, step_hash, before, extras)
-            status = report.with_notes(status, self._around.warnings, self._fleet.failure, now.now)
+            status = report.with_notes(
+                status, self._around.warnings, self._replica_sets.failure, now.now
+            )
         visit.work.status.replace(status)
         await visit.work.save(unless_changed=True)
         tell_course(visit, now, before, status)
@@ -159,8 +161,10 @@ class _Pass:
 
     async def _read(self) -> Situation:
         weights = [each for router in self._around.routers for each in await router.weights()]
-        newest = await self._fleet.gather()
-        versions = [await self._pods.recount(version_of(e)) for e in self._fleet.by_name.values()]
+        newest = await self._replica_sets.gather()
+        versions = [
+            await self._pods.recount(to_version(e)) for e in self._replica_sets.by_name.values()
+        ]
         course = report.course_in(self._before)
         return Situation(
             self._around.spec,
@@ -186,12 +190,12 @@ class _Pass:
         for router in self._around.routers:
             await router.steer(move.steering)
         await self._pods.dress(now)
-        await self._fleet.scale(move.sizes)
+        await self._replica_sets.scale(move.sizes)
         if self._around.workload:
             await workloads.scale_down(self._visit, now, self._around.workload)
-        now = await self._slots.fill(now, move.trials, self._fleet.by_name)
+        now = await self._slots.fill(now, move.trials, self._replica_sets.by_name)
         await self._slots.tidy(now)
-        await self._fleet.trim_history(now)
+        await self._replica_sets.trim_history(now)
         return now
 
     async def _restart(self, now: Situation, move: Move) -> bool:

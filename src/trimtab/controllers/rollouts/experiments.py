@@ -21,7 +21,7 @@ from trimtab.controllers.rollouts.base import ArgoController
 from trimtab.controllers.rollouts.plan import experiment as plan
 from trimtab.controllers.rollouts.plan.scaling import Size
 from trimtab.controllers.rollouts.plan.situation import Trial
-from trimtab.controllers.rollouts.replica_sets import new_replica_set, resize, version_of
+from trimtab.controllers.rollouts.replica_sets import new_replica_set, resize, to_version
 from trimtab.controllers.rollouts.settings import RolloutSettings
 from trimtab.controllers.rollouts.telling import tell
 from trimtab.controllers.rollouts.trials import Children, template_finder, verdict_in
@@ -113,7 +113,7 @@ class _Pass:
         for arm in self._spec.templates:
             if (replica_set := await self._own(REPLICA_SET, self._name_of(arm))) is None:
                 continue
-            version = version_of(replica_set)
+            version = to_version(replica_set)
             deadline = version.deadline or visit.now + self._spec.scale_down_delay_seconds
             stays = version.replicas and deadline > visit.now
             await resize(
@@ -158,7 +158,7 @@ class _Pass:
         }
 
     def _note(self, arm: Arm, replica_set: Json) -> None:
-        before, version = self._arms.get(arm.name, {}), version_of(replica_set)
+        before, version = self._arms.get(arm.name, {}), to_version(replica_set)
         self._arms[arm.name] = plan.arm_status(arm, version, before, self._spec, self._visit.now)
 
     async def _own(self, resource: Resource, name: str) -> Json | None:

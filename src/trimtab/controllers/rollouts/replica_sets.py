@@ -40,7 +40,7 @@ class NameTaken(Exception):
     """By a ReplicaSet that is another's, or of another template."""
 
 
-def version_of(replica_set: Json) -> Version:
+def to_version(replica_set: Json) -> Version:
     annotations, replicas = annotations_of(replica_set), number(replica_set, "spec.replicas", 1)
     first, *_ = (*earlier_revisions(replica_set), revision_of(replica_set))
     return Version(
@@ -88,7 +88,7 @@ async def resize(visit: Visit, replica_set: Json, size: Size, annotations: Json)
     return written
 
 
-class Fleet:
+class ReplicaSets:
     def __init__(self, visit: Visit, spec: RolloutSpec) -> None:
         self.by_name: dict[str, Json] = {}
         self._visit = visit

@@ -54,6 +54,8 @@ class Produced:
     news_reason: str = "NewArtifact"
     # The message of SourceVerified. A source that asks for signatures fails without one.
     verified: str = ""
+    # The reason and the message of the event for a pass that has nothing else to tell.
+    no_news: tuple[str, str] | None = None
 
 
 class SourceController(Controller[Spec]):
@@ -119,22 +121,9 @@ class SourceController(Controller[Spec]):
         finally:
             if not artifact and not (this.held and this.trust.allows(this.held)):
                 self._withdraw(work, this.trust)
-        self.announce(work, before, produced)
+        _announce(work, before, produced)
         self._publish(work, artifact, produced)
         return Succeeded(produced.reason, produced.message, interval(seconds))
-
-    def announce(self, work: Work, before: Artifact | None, produced: Produced) -> bool:
-        """Returns whether there was anything to say."""
-        artifact = produced.artifact
-        new = before is None or before.digest != artifact.digest
-        failed = (work.status.condition(VERIFIED) or {}).get("status") == "False"
-        if not (new or failed or any(map(work.status.condition, FAILURES))):
-            return False
-        metadata = {"revision": artifact.revision, "digest": artifact.digest}
-        work.event(
-            produced.news_reason if new else produced.reason, produced.news, metadata=metadata
-        )
-        return True
 
     async def finalize(self, work: Work) -> Outcome | None:
         self.artifacts.remove(self._folder(work.key))
@@ -206,3 +195,15 @@ class SourceController(Controller[Spec]):
 
     def _folder(self, key: Key) -> str:
         return folder_of(self.resource.kind, key)
+
+
+def _announce(work: Work, before: Artifact | None, produced: Produced) -> None:
+    artifact = produced.artifact
+    is_new = before is None or before.digest != artifact.digest
+    was_refused = (work.status.condition(VERIFIED) or {}).get("status") == "False"
+    if is_new or was_refused or any(map(work.status.condition, FAILURES)):
+        reason = produced.news_reason if is_new else produced.reason
+        metadata = {"revision": artifact.revision, "digest": artifact.digest}
+        work.event(reason, produced.news, metadata=metadata)
+    elif produced.no_news:
+        work.trace(*produced.no_news)

@@ -14,7 +14,6 @@ from trimtab.fetch.s3.sts import ldap_keys
 from trimtab.fetch.settings import SourceSettings
 from trimtab.fetch.web_access import web_access
 from trimtab.fetch.web_secrets import login_invalid
-from trimtab.problem import ProblemError
 
 OPERATION_FAILED = "BucketOperationFailed"
 
@@ -48,15 +47,13 @@ async def open_bucket(
 
 
 def _endpoint(this: SourcePass[BucketSpec], *, offline: bool) -> Endpoint:
-    spec, reason = this.spec, "URLInvalid"
-    try:
+    spec = this.spec
+    with this.failures.stalling(FETCH_FAILED, "URLInvalid"):
         endpoint = Endpoint.parse(spec.endpoint, spec.bucket_name, insecure=spec.insecure)
-        reason = OPERATION_FAILED
-        if offline:
-            # Before the Secrets: creating a missing one would not help.
+    if offline:
+        # Before the Secrets: creating a missing one would not help.
+        with this.failures.stalling(FETCH_FAILED, OPERATION_FAILED):
             require_loopback(endpoint.host, f"'{endpoint.host}'")
-    except ProblemError as error:
-        this.failures.stall(FETCH_FAILED, reason, error.problem)
     return endpoint
 
 

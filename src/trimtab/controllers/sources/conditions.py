@@ -62,6 +62,15 @@ class Failures:
                 self.retry(STORAGE_FAILED, "ArchiveOperationFailed", problem)
             self.retry(condition, reason, problem.within(context) if context else problem)
 
+    @contextmanager
+    def stalling(self, condition: str, reason: str, context: str = "") -> Iterator[None]:
+        """For a step that will fail alike until the spec or the source changes."""
+        try:
+            yield
+        except ProblemError as error:
+            problem = error.problem
+            self.stall(condition, reason, problem.within(context) if context else problem)
+
     def _end(self, condition: str, outcome: Failed | Stalled) -> NoReturn:
         self._status.clear(*(other for other in FAILURES if other != condition))
         # SourceVerified is the one that is good when True.

@@ -59,15 +59,12 @@ async def gain_access(
 
 
 def _address(spec: GitRepositorySpec, failures: Failures, *, offline: bool) -> Address:
-    reason = "URLInvalid"
-    try:
+    with failures.stalling(FETCH_FAILED, "URLInvalid"):
         address = Address.parse(spec.url)
-        reason = "GitOperationFailed"
-        if offline:
-            # Before the Secrets: creating a missing one would not help.
+    if offline:
+        # Before the Secrets: creating a missing one would not help.
+        with failures.stalling(FETCH_FAILED, "GitOperationFailed"):
             require_loopback(address.host, f"'{address}'")
-    except ProblemError as error:
-        failures.stall(FETCH_FAILED, reason, error.problem)
     return address
 
 

@@ -69,20 +69,15 @@ class GitRepositoryController(SourceController[GitRepositorySpec]):
             artifact = await this.put(f"{found.commit}.tar.gz", found.revision, contents)
             commit = git_status.short_subject(found.subject)
         mode = verifier.verify.mode.replace("head", "HEAD") if verifier else None
+        current = f"no changes since last reconciliation: observed revision '{artifact.revision}'"
         return Produced(
             artifact,
             message=f"stored artifact for revision '{artifact.revision}'",
             news=f"stored artifact for commit '{commit}'",
             observed=git_status.recorded_fields(spec, included) | {"sourceVerificationMode": mode},
             verified=verified,
+            no_news=("GitOperationSucceeded", current),
         )
-
-    def announce(self, work: Work, before: Artifact | None, produced: Produced) -> bool:
-        if not super().announce(work, before, produced):
-            revision = produced.artifact.revision
-            message = f"no changes since last reconciliation: observed revision '{revision}'"
-            work.trace("GitOperationSucceeded", message)
-        return True
 
     def forget(self, key: Key) -> None:
         self._evidence.pop(key, None)

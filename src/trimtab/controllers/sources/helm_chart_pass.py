@@ -85,14 +85,14 @@ class ChartPass:
     ) -> tuple[Chart, tuple[str, ...]]:
         if not self.values_files:
             return chart, ()
-        with self.stalling(BUILD_FAILED, "ValuesFilesError"):
+        with self.failures.stalling(BUILD_FAILED, "ValuesFilesError"):
             optional = self.spec.ignore_missing_values_files
             return await asyncio.to_thread(
                 with_files, chart, source, self.values_files, ignore_missing=optional
             )
 
     async def package(self, chart: Chart, wanted: Wanted, values_files: tuple[str, ...]) -> Built:
-        with self.stalling(BUILD_FAILED, "MetadataPatchError"):
+        with self.failures.stalling(BUILD_FAILED, "MetadataPatchError"):
             archive = await asyncio.to_thread(lambda: chart.with_version(wanted.version).archive())
         return Built(archive, True, values_files)
 
@@ -141,14 +141,6 @@ class ChartPass:
                 self.wait_for(source)
             problem = error.problem.within(f"{self.source.kind} '{self.source.key}'")
             self.failures.retry(FETCH_FAILED, "ReadOperationFailed", problem)
-
-    @contextmanager
-    def stalling(self, condition: str, reason: str) -> Iterator[None]:
-        """For a step that will fail alike until the spec or the source changes."""
-        try:
-            yield
-        except ProblemError as error:
-            self.failures.stall(condition, reason, error.problem)
 
 
 def _produced(artifact: Artifact, reason: str, message: str, observed: Json) -> Produced:

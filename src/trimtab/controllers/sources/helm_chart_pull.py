@@ -59,7 +59,7 @@ class ChartPull:
     async def produce(self, keys: dict[str, bytes] | None) -> Produced:
         """`keys` are those that spec.verify trusts."""
         job = self._job
-        with job.stalling(FETCH_FAILED, "SourceUnavailable"):
+        with job.failures.stalling(FETCH_FAILED, "SourceUnavailable"):
             spec = decode_spec(self._source, HelmRepositorySpec)
         if job.spec.verify and (problem := unverifiable(job.source.kind, spec.type)):
             job.failures.stall(VERIFIED, "VerificationError", problem)

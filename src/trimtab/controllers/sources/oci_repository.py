@@ -16,7 +16,7 @@ from trimtab.api.oci import (
     LayerSelector,
     OCIRef,
     OCIRepositorySpec,
-    idle_fields,
+    overruled_fields,
     unsupported_provider,
     unsupported_verification,
 )
@@ -54,27 +54,21 @@ class OCIRepositoryController(SourceController[OCIRepositorySpec]):
 
     async def produce(self, this: _Pass) -> Produced:
         spec, verified = this.spec, ""
-        this.work.warnings += idle_fields(spec)
+        this.work.warnings += overruled_fields(spec)
         if directory := self._local_tree(this.work, spec):
             artifact = await self._from_directory(this, directory)
         else:
             artifact = await self._from_registry(this)
             verified = f"verified signature of revision {artifact.revision}" if spec.verify else ""
+        current = f"artifact up-to-date with remote revision: '{artifact.revision}'"
         return Produced(
             artifact,
             message=f"stored artifact for digest '{artifact.revision}'",
             news=_news(artifact, spec.url),
             observed=_observed(spec),
             verified=verified,
+            no_news=("ArtifactUpToDate", current),
         )
-
-    def announce(self, work: Work, before: Artifact | None, produced: Produced) -> bool:
-        if not super().announce(work, before, produced):
-            revision = produced.artifact.revision
-            work.trace(
-                "ArtifactUpToDate", f"artifact up-to-date with remote revision: '{revision}'"
-            )
-        return True
 
     async def _from_registry(self, this: _Pass) -> Artifact:
         spec, failures = this.spec, this.failures
@@ -104,17 +98,12 @@ class OCIRepositoryController(SourceController[OCIRepositorySpec]):
             return await registry_for(work, self.settings, spec, repository)
 
     def _repository(self, this: _Pass) -> Repository:
-        try:
+        with this.failures.stalling(FETCH_FAILED, "URLInvalid", "URL validation failed"):
             repository = Repository.parse(self.settings.mirrors.redirect(this.spec.url))
-        except ProblemError as error:
-            problem = error.problem.within("URL validation failed")
-            this.failures.stall(FETCH_FAILED, "URLInvalid", problem)
-        try:
-            if self.settings.offline:
-                # Before the Secrets: creating a missing one would not help.
+        if self.settings.offline:
+            # Before the Secrets: creating a missing one would not help.
+            with this.failures.stalling(FETCH_FAILED, _PULL_FAILED):
                 require_loopback(repository.host, f"'{repository}'")
-        except ProblemError as error:
-            this.failures.stall(FETCH_FAILED, _PULL_FAILED, error.problem)
         return repository
 
     async def _pull(self, this: _Pass, registry: Registry, revision: str) -> Artifact:

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab.api import kustomizations
-from trimtab.api.core import CLAIM, CRD, DEPLOYMENT, NAMESPACE, SERVICE, SERVICE_ACCOUNT
+from trimtab.api.core import (
+    CLAIM,
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    CRD,
+    DEPLOYMENT,
+    NAMESPACE,
+    NETWORK_POLICY,
+    RBAC_GROUP,
+    SERVICE,
+    SERVICE_ACCOUNT,
+)
 from trimtab.api.leases import LABELS
 from trimtab.api.meta import OPERATOR_RECONCILE, Json, Key, Ref, Resource, annotations_of
 from trimtab.api.releases import HELM_RELEASE
@@ -33,7 +44,6 @@ from trimtab.install.takeover.upstream import (
 )
 from trimtab.kube.client import Client
 
-_RBAC = "rbac.authorization.k8s.io"
 # What an installation of Flux or of its operator is made of.
 PARTS = (
     CRD,
@@ -41,11 +51,11 @@ PARTS = (
     DEPLOYMENT,
     SERVICE,
     SERVICE_ACCOUNT,
-    Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False),
-    Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False),
-    Resource(_RBAC, "v1", "Role", "roles"),
-    Resource(_RBAC, "v1", "RoleBinding", "rolebindings"),
-    Resource("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies"),
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    Resource(RBAC_GROUP, "v1", "Role", "roles"),
+    Resource(RBAC_GROUP, "v1", "RoleBinding", "rolebindings"),
+    NETWORK_POLICY,
     Resource("", "v1", "ResourceQuota", "resourcequotas"),
     CLAIM,
 )

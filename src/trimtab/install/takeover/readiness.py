@@ -23,16 +23,14 @@ from trimtab.api.meta import (
     is_suspended,
 )
 from trimtab.api.releases import HELM_RELEASE
-from trimtab.api.served import FLUX_KINDS
 from trimtab.apply.inventory import format_id, parse_id
+from trimtab.diagnosis.relations import RESOURCES
 from trimtab.formats.loose import text
 from trimtab.install.takeover.record import MANAGER
 from trimtab.install.takeover.survey import Survey
 from trimtab.install.takeover.upstream import Controller
 from trimtab.install.takeover.watched import Watched
 from trimtab.kube.client import Client
-
-RESOURCES = {(each.resource.group, each.resource.kind): each.resource for each in FLUX_KINDS}
 
 # Exists while a move is unfinished. By a second run, an object may have stopped being Ready.
 _MEMO = "trimtab-takeover"

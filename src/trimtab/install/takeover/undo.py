@@ -14,6 +14,7 @@ from trimtab.api.core import SERVICE
 from trimtab.api.kustomizations import KUSTOMIZATION, PRUNE_HELD, source_of
 from trimtab.api.meta import WARNING, Json, Ref, if_unchanged, is_deleting, is_ready
 from trimtab.apply.owner import labelled_owner
+from trimtab.diagnosis.relations import RESOURCES
 from trimtab.formats.loose import entries, number, text
 from trimtab.install.takeover import readiness
 from trimtab.install.takeover.plan import CHANGED_KINDS
@@ -108,7 +109,7 @@ async def give_back(
             )
             done(step)
         for obj in filter(None, (watched.get(Ref.of(each)) for each in theirs)):
-            resource = readiness.RESOURCES[Ref.of(obj)[:2]]
+            resource = RESOURCES[Ref.of(obj)[:2]]
             await watched.amend(resource, obj, _without_our_conditions, subresource="status")
 
         # Sources first, so that what follows is judged at the newest commit.

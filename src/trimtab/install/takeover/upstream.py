@@ -5,11 +5,9 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from trimtab.api import generators
-from trimtab.api.meta import OPERATOR_GROUP, Json, Key, Ref, Resource, labels_of
-from trimtab.api.upstream import COMPONENT_OF_GROUP, flags_of
-from trimtab.formats.labels import parse_selector
+from trimtab.api.meta import OPERATOR_GROUP, Json, Key, Ref, Resource
+from trimtab.api.upstream import COMPONENT_OF_GROUP, flags_of, shard_takes
 from trimtab.formats.loose import entries, field, number, text
-from trimtab.problem import ProblemError
 
 SOURCE = "source-controller"
 WATCHER = "source-watcher"
@@ -62,7 +60,7 @@ class Controller:
 
     def takes(self, obj: Json) -> bool:
         in_reach = self.watches_all_namespaces or Key.of(obj).namespace == self.ref.namespace
-        return component_for(obj) == self.component and in_reach and selects(self.shard, obj)
+        return component_for(obj) == self.component and in_reach and shard_takes(self.shard, obj)
 
 
 def component_for(obj: Json) -> str:
@@ -78,14 +76,6 @@ def artifact_host(obj: Json) -> str:
         return urlsplit(text(obj, "status.artifact.url")).netloc
     except ValueError:
         return ""
-
-
-def selects(shard: str, obj: Json) -> bool:
-    try:
-        return parse_selector(shard).matches(labels_of(obj))
-    except ProblemError:
-        # A controller with such a flag does not start.
-        return False
 
 
 def is_true(flag: str) -> bool:

@@ -6,7 +6,7 @@ Only where a binding holds is looked at, and not which verbs and kinds its role 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from trimtab.api.core import NAMESPACE, SERVICE_ACCOUNT
+from trimtab.api.core import NAMESPACE, RBAC_GROUP, SERVICE_ACCOUNT
 from trimtab.api.meta import DEFAULT_NAMESPACE, Key, Ref
 from trimtab.diagnosis.relations import is_applier
 from trimtab.formats.loose import entries, text
@@ -17,7 +17,6 @@ from trimtab.preview.model import HOME, Preview, Unit
 from trimtab.preview.places import located
 from trimtab.problem import Problem
 
-_RBAC = "rbac.authorization.k8s.io"
 _EVERYWHERE = ""
 # Whoever installs the controllers makes and binds these.
 _CONTROLLERS = ("kustomize-controller", "helm-controller", "flux-operator", "trimtab")
@@ -102,7 +101,7 @@ def _weighed(preview: Preview, unit: Unit, problem: Problem, account: Key) -> Pr
     if account.name == "default" and unit.cluster == HOME and not gaps.is_partial:
         # Lockdown rests on this account having no role, so nothing unknown is expected to bind it.
         return problem
-    doubt = gaps.doubt(Ref(_RBAC, "RoleBinding", *account), unit.cluster, unit)
+    doubt = gaps.doubt(Ref(RBAC_GROUP, "RoleBinding", *account), unit.cluster, unit)
     is_ours = account.namespace == DEFAULT_NAMESPACE or preview.find(namespace, unit.cluster)
     if not doubt and not is_ours:
         doubt = f"whoever makes namespace {account.namespace} may see to that"
@@ -114,7 +113,7 @@ def _weighed(preview: Preview, unit: Unit, problem: Problem, account: Key) -> Pr
 def _bindings(preview: Preview) -> _Bindings:
     found: _Bindings = defaultdict(set)
     for item in preview.items:
-        if item.ref.group == _RBAC and item.ref.kind.endswith("RoleBinding"):
+        if item.ref.group == RBAC_GROUP and item.ref.kind.endswith("RoleBinding"):
             where = _EVERYWHERE if item.is_unknown(item.ref.namespace) else item.ref.namespace
             for subject in entries(item.obj, "subjects"):
                 name = text(subject, "name")

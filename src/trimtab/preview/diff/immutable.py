@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trimtab.api.core import RBAC_GROUP
 from trimtab.api.meta import Json, Ref
 from trimtab.formats import loose
 from trimtab.preview.diff.stored import as_stored, quantity
@@ -10,7 +11,6 @@ from trimtab.preview.diff.stored import as_stored, quantity
 _ASSIGNED: Any = object()
 
 _SELECTOR = {"spec.selector": None}
-_RBAC = "rbac.authorization.k8s.io"
 _ROLE = {"roleRef.kind": None, "roleRef.name": None}
 # Each field, with what its absence means.
 _FIELDS: dict[tuple[str, str], dict[str, Any]] = {
@@ -43,8 +43,8 @@ _FIELDS: dict[tuple[str, str], dict[str, Any]] = {
         **{f"spec.{source}": None for source in ("csi", "nfs", "hostPath", "local", "iscsi")},
         "spec.volumeMode": "Filesystem",
     },
-    (_RBAC, "RoleBinding"): _ROLE,
-    (_RBAC, "ClusterRoleBinding"): _ROLE,
+    (RBAC_GROUP, "RoleBinding"): _ROLE,
+    (RBAC_GROUP, "ClusterRoleBinding"): _ROLE,
     ("storage.k8s.io", "StorageClass"): {
         "provisioner": None,
         "parameters": None,

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from trimtab.api.core import SERVICE_ACCOUNT
+from trimtab.api.core import CLUSTER_ROLE_BINDING, RBAC_GROUP, SERVICE_ACCOUNT
 from trimtab.api.kustomizations import KUSTOMIZATION
-from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, Resource, failure_of, is_suspended
+from trimtab.api.meta import DEFAULT_NAMESPACE, Json, Key, Ref, failure_of, is_suspended
 from trimtab.api.sources import GIT_REPOSITORY
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
@@ -17,20 +17,20 @@ from trimtab.sandbox.up.workspace import Workspace
 # The applier's own, so that a repository's copy of an object replaces ours field for field.
 _MANAGER = "kustomize-controller"
 _ESSENTIAL = ("interval", "path", "prune", "sourceRef", "url")
-_RBAC = "rbac.authorization.k8s.io"
-_BINDING = Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 _ACCOUNT = Key(DEFAULT_NAMESPACE, "kustomize-controller")
 
 
 async def add_flux_account(client: Client) -> None:
     """Under lockdown, a platform's own Kustomizations name the account that comes with Flux."""
     binding = {
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
+        "roleRef": {"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": SERVICE_ACCOUNT.kind, **_ACCOUNT._asdict()}],
     }
     await add_namespace(client, _ACCOUNT.namespace)
     await client.create(SERVICE_ACCOUNT, {"metadata": _ACCOUNT._asdict()})
-    await client.create(_BINDING, {"metadata": {"name": "trimtab-reconciler"}, **binding})
+    await client.create(
+        CLUSTER_ROLE_BINDING, {"metadata": {"name": "trimtab-reconciler"}, **binding}
+    )
 
 
 class Seeds:

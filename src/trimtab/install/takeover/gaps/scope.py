@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from trimtab.api.meta import Json, Ref
+from trimtab.api.upstream import shard_takes
 from trimtab.install.takeover.survey import Survey
-from trimtab.install.takeover.upstream import component_for, selects
+from trimtab.install.takeover.upstream import component_for
 from trimtab.problem import Problem, listing
 
 
@@ -40,7 +41,7 @@ def _compare(survey: Survey, component: str, objects: list[Json]) -> Iterator[Pr
         return
     shards, controllers = [each.shard for each in leaders] or [""], survey.of(component)
     theirs = {Ref.of(obj) for obj in objects if any(each.takes(obj) for each in controllers)}
-    ours = {Ref.of(obj) for obj in objects if any(selects(shard, obj) for shard in shards)}
+    ours = {Ref.of(obj) for obj in objects if any(shard_takes(shard, obj) for shard in shards)}
     if left := sorted(theirs - ours):
         yield Problem(
             "takeover-objects-left",
