@@ -16,6 +16,7 @@ from trimtab.api.meta import (
     Model,
     Resource,
     ServedKind,
+    Timeout,
     doc,
     group_of,
     obsolete,
@@ -128,9 +129,7 @@ class ProviderSpec(Model, kw_only=True, frozen=True):
         Meta(max_length=2048, pattern="^(http|https)://.*$"),
         doc("A proxy's address. proxySecretRef overrules it."),
     ] = ""
-    timeout: Annotated[
-        str, Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"), doc("The limit for one request.")
-    ] = "15s"
+    timeout: Annotated[Timeout, doc("The limit for one request.")] = "15s"
     commit_status_expr: Annotated[
         str, doc("CEL over event, alert and provider that gives a commit status its name.")
     ] = ""

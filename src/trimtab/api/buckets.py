@@ -14,6 +14,7 @@ from trimtab.api.meta import (
     LocalRef,
     Model,
     ServedKind,
+    Timeout,
     doc,
     obsolete,
     rules,
@@ -40,10 +41,7 @@ class BucketSpec(Model, kw_only=True, frozen=True):
     bucket_name: Annotated[str, doc("The bucket's name on that server.")]
     interval: Annotated[Duration, doc("How often the bucket is listed.")]
     timeout: Annotated[
-        str,
-        Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"),
-        DEFAULTED,
-        doc("The limit for the listing, and again for the downloads."),
+        Timeout, DEFAULTED, doc("The limit for the listing, and again for the downloads.")
     ] = "60s"
     provider: Annotated[
         Literal["generic", "aws", "gcp", "azure"],

@@ -15,6 +15,7 @@ from trimtab.api.meta import (
     Model,
     Resource,
     ServedKind,
+    Timeout,
     doc,
     obsolete,
     rules,
@@ -37,11 +38,7 @@ class HelmRepositorySpec(Model, kw_only=True, frozen=True):
         Literal["default", "oci"], doc("An HTTP server with an index.yaml, or an OCI registry.")
     ] = "default"
     interval: Annotated[Duration, doc("How often the index is checked. Defaults to 1m.")] = "1m"
-    timeout: Annotated[
-        str,
-        Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"),
-        doc("The limit for one download. Defaults to 60s."),
-    ] = "60s"
+    timeout: Annotated[Timeout, doc("The limit for one download. Defaults to 60s.")] = "60s"
     secret_ref: Annotated[LocalRef | None, doc("The Secret with the credentials.")] = None
     cert_secret_ref: Annotated[
         LocalRef | None, doc("The Secret with a CA and a client certificate.")

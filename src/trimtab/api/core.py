@@ -1,4 +1,4 @@
-"""The built-in kinds that Trimtab itself reads or writes."""
+"""The built-in kinds that Trimtab itself reads or writes, and Kubernetes' own names."""
 
 import base64
 

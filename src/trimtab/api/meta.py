@@ -35,6 +35,8 @@ PENDING_CODES = frozenset({"source-pending", "dependency-pending"})
 HELD_BACK = "external-held-back"
 
 Duration = Annotated[str, Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$")]
+# Flux takes no hours for the limit of a request.
+Timeout = Annotated[str, Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$")]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 Int64 = Annotated[int, Meta(extra_json_schema={"format": "int64"})]
 

@@ -15,6 +15,7 @@ from trimtab.api.meta import (
     LocalRef,
     Model,
     ServedKind,
+    Timeout,
     doc,
     obsolete,
 )
@@ -56,12 +57,9 @@ class OCIRepositorySpec(Model, kw_only=True, frozen=True):
 
     url: Annotated[str, Meta(pattern=r"^oci://.*$"), doc("The repository, without a tag.")]
     interval: Annotated[Duration, doc("How often the registry is checked.")]
-    timeout: Annotated[
-        str,
-        Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"),
-        DEFAULTED,
-        doc("The limit for one request, with its download."),
-    ] = "60s"
+    timeout: Annotated[Timeout, DEFAULTED, doc("The limit for one request, with its download.")] = (
+        "60s"
+    )
     ref: OCIRef | None = None
     layer_selector: LayerSelector | None = None
     provider: Annotated[

@@ -18,6 +18,7 @@ from trimtab.api.meta import (
     Model,
     Resource,
     ServedKind,
+    Timeout,
     Timestamp,
     doc,
     obsolete,
@@ -101,12 +102,7 @@ class GitRepositorySpec(Model, kw_only=True, frozen=True):
 
     url: Annotated[str, Meta(pattern=r"^(http|https|ssh)://.*$"), doc("The remote's address.")]
     interval: Annotated[Duration, doc("How often the remote is checked.")]
-    timeout: Annotated[
-        str,
-        Meta(pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"),
-        DEFAULTED,
-        doc("The limit for one fetch."),
-    ] = "60s"
+    timeout: Annotated[Timeout, DEFAULTED, doc("The limit for one fetch.")] = "60s"
     ref: GitRef | None = None
     secret_ref: Annotated[LocalRef | None, doc("The Secret with the credentials.")] = None
     proxy_secret_ref: Annotated[LocalRef | None, doc("The Secret that names a proxy.")] = None

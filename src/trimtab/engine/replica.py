@@ -64,10 +64,7 @@ class Replica:
         while True:
             left = self._left_to(running)
             for component in sorted(left):
-                log.info(
-                    f"leaving its kinds to {component}",
-                    by=running[component],
-                )
+                log.info(f"leaving its kinds to {component}", by=running[component])
             ours = self._settings.components - left
             if election:
                 election.announce(ours, left)

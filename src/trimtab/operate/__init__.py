@@ -1,1 +1,1 @@
-"""What the commands for a running cluster read: logs, events and trees."""
+"""What the commands for a running cluster read and ask for: logs, events, trees and passes."""

@@ -1,1 +1,1 @@
-"""The HTTP endpoints."""
+"""The HTTP routes, and the dashboard."""

@@ -13,12 +13,13 @@ from trimtab.api.rollouts import templates
 from trimtab.api.rollouts.names import REVISION, ROLLOUT, WORKLOAD_GENERATION
 from trimtab.controllers.rollouts import gauges, workloads
 from trimtab.controllers.rollouts.base import ArgoController
+from trimtab.controllers.rollouts.invalid import Invalid
 from trimtab.controllers.rollouts.leftovers import Sweeper
 from trimtab.controllers.rollouts.plan import report
 from trimtab.controllers.rollouts.plan.move import Move, next_look, next_move, next_status
 from trimtab.controllers.rollouts.plan.situation import Situation
 from trimtab.controllers.rollouts.pods import Pods
-from trimtab.controllers.rollouts.replica_sets import Invalid, NameTaken, ReplicaSets, to_version
+from trimtab.controllers.rollouts.replica_sets import NameTaken, ReplicaSets, to_version
 from trimtab.controllers.rollouts.services import Steered
 from trimtab.controllers.rollouts.settings import RolloutSettings
 from trimtab.controllers.rollouts.slots import Slots

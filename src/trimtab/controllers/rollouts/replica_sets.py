@@ -3,7 +3,6 @@
 import msgspec
 
 from trimtab.api.core import REPLICA_SET
-from trimtab.api.faults import Fault
 from trimtab.api.meta import Json, Key, annotations_of, controller_of, is_deleting, labels_of
 from trimtab.api.rollouts import names, templates
 from trimtab.api.rollouts.names import HASH_LABEL, REVISION, REVISION_HISTORY, ROLLOUT
@@ -11,6 +10,7 @@ from trimtab.api.rollouts.references import lender_of
 from trimtab.api.rollouts.revisions import earlier_revisions, revision_of
 from trimtab.api.rollouts.rollout import RolloutSpec
 from trimtab.api.selectors import LabelSelector
+from trimtab.controllers.rollouts.invalid import Invalid
 from trimtab.controllers.rollouts.plan.scaling import Size
 from trimtab.controllers.rollouts.plan.situation import Situation, Version
 from trimtab.controllers.rollouts.telling import tell
@@ -27,13 +27,6 @@ FINGERPRINT = "trimtab/template"
 
 # Annotations that say something of the Rollout alone.
 _NOT_INHERITED = ("kubectl.kubernetes.io/", "rollout.argoproj.io/", "notified.notifications.")
-
-
-class Invalid(Exception):
-    """The spec cannot be carried out, and nothing is to change."""
-
-    def __init__(self, fault: Fault | Problem) -> None:
-        self.problem = fault.problem if isinstance(fault, Fault) else fault
 
 
 class NameTaken(Exception):

@@ -14,8 +14,8 @@ from trimtab.api.rollouts.references import MISMATCH, MISSING, Missing
 from trimtab.api.rollouts.rollout import RolloutSpec
 from trimtab.api.rollouts.routing import Target
 from trimtab.api.rollouts.validity import ROUTING_PATH, caused, fault, faults_in, faults_in_pods
+from trimtab.controllers.rollouts.invalid import Invalid
 from trimtab.controllers.rollouts.leftovers import still_holds
-from trimtab.controllers.rollouts.replica_sets import Invalid
 from trimtab.controllers.rollouts.routers import ROUTERS
 from trimtab.controllers.rollouts.routers.base import Router
 from trimtab.controllers.rollouts.settings import RolloutSettings

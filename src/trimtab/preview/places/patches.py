@@ -13,10 +13,9 @@ from trimtab.formats.loose import field, text
 from trimtab.formats.pointer import list_index, parse_pointer
 from trimtab.preview.places.model import How
 from trimtab.preview.places.nodes import Node, has
-from trimtab.preview.places.traces import Mark, Trace
+from trimtab.preview.places.traces import Mark, Trace, selects
 from trimtab.problem import ProblemError
 from trimtab.render.kustomize.origins import identity
-from trimtab.render.kustomize.targets import matches
 
 _DIRECTIVE = "$patch"
 # The lists of built-in kinds that merge entry by entry. Any other list is replaced.
@@ -41,7 +40,7 @@ _WHOLE_LISTS = ("NetworkPolicy", "Endpoints", "EndpointSlice")
 def patched(traces: list[Trace], source: Node, entry: Json) -> list[Trace]:
     """`source` holds the patch's text, and `entry` its target and options."""
     target = entry.get("target")
-    if not any(_selects(target or {}, each) for each in traces):
+    if not any(selects(target or {}, each) for each in traces):
         return traces
     for patch in source.documents(How.MERGE_PATCH):
         chosen = _chosen(traces, patch.value, target)
@@ -58,13 +57,9 @@ def patched(traces: list[Trace], source: Node, entry: Json) -> list[Trace]:
     return traces
 
 
-def _selects(target: Json, trace: Trace) -> bool:
-    return matches(target, trace.node.value, trace.refs[0])
-
-
 def _chosen(traces: list[Trace], patch: Any, target: Json | None) -> list[Trace]:
     if target is not None:
-        return [each for each in traces if _selects(target, each)]
+        return [each for each in traces if selects(target, each)]
     ref = identity(patch)
     return [each for each in traces if each.was(ref)]
 

@@ -8,8 +8,7 @@ from trimtab.formats.loose import entries, field, number, text
 from trimtab.formats.pointer import list_index
 from trimtab.preview.places.model import How
 from trimtab.preview.places.nodes import Node, Path, has, steps_of
-from trimtab.preview.places.traces import Mark, Trace
-from trimtab.render.kustomize.targets import matches
+from trimtab.preview.places.traces import Mark, Trace, selects
 
 _TOKEN = re.compile(r"\[([^\]]*)\]|((?:\\\.|[^.])+)")
 
@@ -25,7 +24,7 @@ def _source_value(traces: list[Trace], replacement: Any) -> Any:
     source = field(replacement, "source")
     if not isinstance(source, dict):
         return field(replacement, "sourceValue")
-    for trace in (each for each in traces if _selects(source, each)):
+    for trace in (each for each in traces if selects(source, each)):
         for path in _paths(trace.node.value, _tokens(text(source, "fieldPath"))):
             if found := trace.node.get(*path):
                 delimiter, index = _part(source)
@@ -35,8 +34,8 @@ def _source_value(traces: list[Trace], replacement: Any) -> Any:
 
 
 def _written(trace: Trace, target: Node, value: Any) -> Trace:
-    rejected = any(_selects(each, trace) for each in entries(target.value, "reject"))
-    if rejected or not _selects(field(target.value, "select"), trace):
+    rejected = any(selects(each, trace) for each in entries(target.value, "reject"))
+    if rejected or not selects(field(target.value, "select"), trace):
         return trace
     node, (delimiter, index) = trace.node, _part(target.value)
     for entry in target.entries("fieldPaths") or [target.saying("")]:
@@ -49,10 +48,6 @@ def _written(trace: Trace, target: Node, value: Any) -> Trace:
             if old or field(target.value, "options.create"):
                 node = node.put(path, Node(new, entry.spot, How.REPLACEMENT))
     return trace.changed(node, Mark(How.REPLACEMENT, target.spot))
-
-
-def _selects(selector: Any, trace: Trace) -> bool:
-    return matches(selector, trace.node.value, trace.refs[0])
 
 
 def _part(holder: Any) -> tuple[str, int]:

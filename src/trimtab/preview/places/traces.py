@@ -9,7 +9,7 @@ from trimtab.api.meta import Json, Ref
 from trimtab.formats.yaml import Step
 from trimtab.preview.places.nodes import Node, Path, Spot, has, steps_of
 from trimtab.render.kustomize.origins import identity
-from trimtab.render.kustomize.targets import UNSET_NAMESPACE
+from trimtab.render.kustomize.targets import UNSET_NAMESPACE, matches
 
 # A variable, or an action of a ResourceSet's template or of a chart's.
 _EXPRESSION = re.compile(r"\$\{.*\}|<<.*>>|\{\{.*\}\}", re.DOTALL)
@@ -133,3 +133,7 @@ def _likeness(written: Any, built: Any) -> int:
 
 def _settled(ref: Ref) -> Ref:
     return ref._replace(namespace=ref.namespace or UNSET_NAMESPACE)
+
+
+def selects(selector: Any, trace: Trace) -> bool:
+    return matches(selector, trace.node.value, trace.refs[0])

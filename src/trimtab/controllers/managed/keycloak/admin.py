@@ -187,10 +187,8 @@ class Admin:
 
     def _unreachable(self, why: str) -> ProblemError:
         fix = "see that it runs; check url, root_ca_certificate and client_timeout in the Secret"
-        problem = Problem("keycloak-unreachable", f"cannot use Keycloak at {self.server}", fix)
-        return ProblemError(
-            replace(problem, message=f"{problem.message}: {why}", object=self._config)
-        )
+        cause = f"cannot use Keycloak at {self.server}: {why}"
+        return ProblemError(Problem("keycloak-unreachable", cause, fix, self._config))
 
 
 def _not_keycloaks(answer: Response) -> str:

@@ -8,8 +8,8 @@ from trimtab.api.rollouts.holds import Hold, annotation_with
 from trimtab.api.rollouts.references import MISMATCH
 from trimtab.api.rollouts.rollout import RolloutSpec
 from trimtab.api.rollouts.routing import Target
+from trimtab.controllers.rollouts.invalid import Invalid
 from trimtab.controllers.rollouts.plan.steering import Steering
-from trimtab.controllers.rollouts.replica_sets import Invalid
 from trimtab.controllers.rollouts.visit import Visit
 from trimtab.problem import Problem
 from trimtab.runtime.status import merge_patch
