@@ -234,6 +234,15 @@ MAKES_KIND = {
         }
     ],
 }
+MADE_KIND = {
+    "base/web.yaml": DEPLOYMENT.replace("Deployment", "Deplete"),
+    "base/kustomization.yaml": {"resources": ["web.yaml"], "replacements": [MAKES_KIND]},
+    "patch.yaml": PATCH.replace("Deployment", "Any"),
+}
+ONTO_BASE = {"resources": ["base"], "patches": [{"path": "patch.yaml", "target": {"name": "web"}}]}
+WIDGET_PATCH = PATCH.replace("Deployment", "Widget").replace(
+    "    spec:", f"    #\t{AS_POD_SPEC[2:]}\n    spec:"
+)
 
 
 def both(old, new):
@@ -267,14 +276,10 @@ CASES = {
         | top(replacements=[MAKES_KIND | {"sourceValue": "ete"}]),
         TAKEN,
     ),
-    "a kind that a replacement makes": (
-        {
-            "base/web.yaml": DEPLOYMENT.replace("Deployment", "Deplete"),
-            "base/kustomization.yaml": {"resources": ["web.yaml"], "replacements": [MAKES_KIND]},
-            "patch.yaml": PATCH.replace("Deployment", "Any"),
-        }
-        | top(resources=["base"], patches=[{"path": "patch.yaml", "target": {"name": "web"}}]),
-        REDONE,
+    "a kind that a replacement makes": (MADE_KIND | top(**ONTO_BASE), TAKEN),
+    "a kind that is made and unmade": (
+        MADE_KIND | top(**ONTO_BASE, replacements=[MAKES_KIND | {"sourceValue": "ete"}]),
+        TAKEN,
     ),
     "a comment for image automation": (both("web:1", 'web:1 # {"$imagepolicy": "a:b"}'), TAKEN),
     "a comment that names a definition": (
@@ -284,6 +289,10 @@ CASES = {
             )
             for name, text in both("", "").items()
         },
+        AVOIDED,
+    ),
+    "such a comment with a tab, in an inline patch": (
+        both("Deployment", "Widget") | top(patches=[{"patch": WIDGET_PATCH}]),
         AVOIDED,
     ),
     "the top file as a value": (

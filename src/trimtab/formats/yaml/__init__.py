@@ -7,6 +7,7 @@ Values are those of JSON: every key is a string, and no two places share a list 
 
 from trimtab.formats.yaml.reader import Document, Step, documents, load, load_all
 from trimtab.formats.yaml.scalars import Dialect, as_text
+from trimtab.formats.yaml.simple import is_simple, is_string_unquoted
 from trimtab.formats.yaml.text import decode, encode
 from trimtab.formats.yaml.writer import dump_all, dump_as_go
 
@@ -20,6 +21,8 @@ __all__ = [
     "dump_all",
     "dump_as_go",
     "encode",
+    "is_simple",
+    "is_string_unquoted",
     "load",
     "load_all",
 ]

@@ -11,7 +11,8 @@ from pathlib import Path
 from trimtab.formats import yaml
 from trimtab.formats.tree import Tree
 from trimtab.problem import Problem, ProblemError
-from trimtab.render.kustomize import shortcut
+from trimtab.render.kustomize import built_in, shortcut, verbatim
+from trimtab.render.kustomize.pinned import Knowledge
 from trimtab.render.kustomize.plan import Plan
 from trimtab.render.kustomize.schema import with_schema
 from trimtab.render.kustomize.scratch import Scratch
@@ -43,6 +44,7 @@ class _Turns:
 
 
 _turns: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns] = weakref.WeakKeyDictionary()
+_name_references = Knowledge(built_in.name_references)
 
 
 async def build(
@@ -53,12 +55,20 @@ async def build(
     async with _turn(remote=bool(plan.remotes)):
         ours = {path: yaml.dump_all([each]).encode() for path, each in with_schema(plan).items()}
         files = {**plan.contents, **decrypted, **ours}
+        if (printed := await _without_kustomize(program, plan, files)) is not None:
+            return process.Completed(0, printed, "")
         secret = bool(decrypted)
         if quick := await shortcut.find(program, plan, files):
             completed = await _attempt(program, plan, tree, files | quick.files, seconds, secret)
             if quick.stands(completed):
                 return completed
         return await _attempt(program, plan, tree, files, seconds, secret)
+
+
+async def _without_kustomize(program: Path, plan: Plan, files: Mapping[str, bytes]) -> bytes | None:
+    if verbatim.may_serve(plan, files) and (references := await _name_references.of(program)):
+        return await asyncio.to_thread(verbatim.output, plan, files, references)
+    return None
 
 
 async def _attempt(

@@ -1,7 +1,7 @@
-"""Reads the built-in OpenAPI schema out of a kustomize binary.
+"""Reads the built-in OpenAPI schema, and the fields that name other objects, out of kustomize.
 
-No command prints that schema. The binary holds it as a gzipped protocol buffer, an
-`openapi.v2.Document` of the gnostic project, whose field numbers are named below.
+No command prints them. The binary holds the fields as YAML, and the schema as a gzipped protocol
+buffer, an `openapi.v2.Document` of the gnostic project, whose field numbers are named below.
 """
 
 import mmap
@@ -12,11 +12,17 @@ from pathlib import Path
 
 from trimtab.api.meta import Json
 from trimtab.formats import yaml
+from trimtab.problem import ProblemError
 
 KINDS = "x-kubernetes-group-version-kind"
 STRATEGY = "x-kubernetes-patch-strategy"
 KEYS = ("x-kubernetes-patch-merge-key", "x-kubernetes-list-map-keys")
 
+# For each kind, the paths of its fields that name another object.
+NameReferences = dict[str, set[tuple[str, ...]]]
+
+_NAME_REFERENCES = re.compile(rb"\nnameReference:\n(?:(?:[ -][ -~]*)?\n)+")
+_STEP_END = re.compile(r"(?<!\\)/")
 _GZIP = re.compile(b"\x1f\x8b\x08\x00")
 _DOCUMENT_START = b"\x0a\x032.0"
 _MAX_PACKED_BYTES = 1 << 20
@@ -33,8 +39,28 @@ def definitions(program: Path) -> dict[str, Json] | None:
         return None
 
 
+def name_references(program: Path) -> NameReferences | None:
+    """None if the binary does not hold them as we expect."""
+    references: NameReferences = {}
+    try:
+        with _mapped(program) as binary:
+            (text,) = _NAME_REFERENCES.findall(binary)
+        for target in yaml.load(text)["nameReference"]:
+            for each in target["fieldSpecs"]:
+                steps = (step.replace("\\/", "/") for step in _STEP_END.split(each["path"]))
+                references.setdefault(each["kind"], set()).add(tuple(steps))
+    except (OSError, ValueError, KeyError, ProblemError):
+        return None
+    return references
+
+
+def _mapped(program: Path) -> mmap.mmap:
+    with program.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+
 def _document(program: Path) -> memoryview:
-    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as binary:
+    with _mapped(program) as binary:
         starts = [each.start() for each in _GZIP.finditer(binary)]
         found = [each for at in starts if (each := _unpacked(binary[at : at + _MAX_PACKED_BYTES]))]
     (document,) = found

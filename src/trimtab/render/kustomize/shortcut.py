@@ -5,19 +5,20 @@ to the kinds that the files mention anywhere: a patch also merges objects that a
 others. Whether a kind is namespaced, kustomize knows without a schema.
 """
 
-import asyncio
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from trimtab.api.meta import Json
 from trimtab.formats import yaml
 from trimtab.render.kustomize import built_in
+from trimtab.render.kustomize.pinned import Knowledge
 from trimtab.render.kustomize.plan import Plan
 from trimtab.render.kustomize.references import Use
 from trimtab.render.kustomize.schema import from_directory
 from trimtab.render.kustomize.trimming import Trimmer
-from trimtab.tools import pins, process
+from trimtab.tools import process
 
 # From the root of the artifact.
 _SCHEMA = "../schema/trimmed.json"
@@ -27,15 +28,22 @@ _WORTH_SEARCHING_BYTES = 128 << 10
 
 _GENERATED_KINDS = frozenset({"ConfigMap", "Secret"})
 _MAY_MERGE = ("patchesStrategicMerge", "transformers", "validators")
+_MAY_EDIT_TEXT = ("replacements", "transformers", "configurations")
 _JSON_PATCH = re.compile(rb"(?:\s|#[^\n]*+|---\s)*+(?:\[|-\s)")
 _WORD = re.compile(rb"[A-Z][A-Za-z]+")
 # Ways to write a word that a search for it would miss.
 _HIDES_WORDS = re.compile(rb"\\(?:[xuU]|(?<=[A-Za-z]\\)[\\\r\n])|binary(?<=[!:]binary)")
 # A comment in JSON can give a field any definition of the schema, by `$ref`.
-_JSON_COMMENT = re.compile(rb"#\s*\{")
+# In an inline patch, the space before it may be an escape.
+_JSON_COMMENT = re.compile(rb"#(?:\s|\\+(?:x..|u....|U.{8}|.))*+\{", re.DOTALL)
 
-_Identity = tuple[Path, int, int] | None
-_trimmers: dict[_Identity, Trimmer | None] = {}
+
+def _read_trimmer(program: Path) -> Trimmer | None:
+    """For about the cost of one build that loads the schema."""
+    return Trimmer(found) if (found := built_in.definitions(program)) else None
+
+
+_trimmers = Knowledge(_read_trimmer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +53,7 @@ class Shortcut:
     omitted_kinds: frozenset[str]
 
     def stands(self, completed: process.Completed) -> bool:
-        """An error must be the plain build's own, and a replacement can make up a kind."""
+        """An error must be the plain build's own, and no kind may have come from nowhere."""
         made_up = self.omitted_kinds and self.omitted_kinds & _words(completed.stdout)
         return completed.returncode == 0 and not made_up
 
@@ -54,11 +62,13 @@ async def find(program: Path, plan: Plan, files: Mapping[str, bytes]) -> Shortcu
     """None if there is nothing to gain, or anything that could tell the two schemas apart."""
     if not _is_predictable(plan) or not _may_merge(plan, files):
         return None
-    if any(map(_may_name_definition, files.values())) or not (trimmer := await _trimmer(program)):
+    if any(map(_may_name_definition, files.values())) or not (
+        trimmer := await _trimmers.of(program)
+    ):
         return None
     kinds = trimmer.kinds
     small = sum(map(len, files.values())) <= _WORTH_SEARCHING_BYTES
-    if small and not any(map(_HIDES_WORDS.search, files.values())):
+    if small and not _may_spell_kind(plan) and not any(map(_HIDES_WORDS.search, files.values())):
         kinds &= _GENERATED_KINDS.union(*map(_words, files.values()))
     top = plan.top | {"openapi": {"path": from_directory(plan.directory, _SCHEMA)}}
     return Shortcut(
@@ -67,15 +77,23 @@ async def find(program: Path, plan: Plan, files: Mapping[str, bytes]) -> Shortcu
     )
 
 
+def _levels(plan: Plan) -> tuple[Json, ...]:
+    return (plan.top, *(each.fields for each in plan.kustomizations.values()))
+
+
 def _is_predictable(plan: Plan) -> bool:
-    levels = (plan.top, *(each.fields for each in plan.kustomizations.values()))
-    has_schema = any(each.get("openapi") for each in levels)
+    has_schema = any(each.get("openapi") for each in _levels(plan))
     return plan.complete and not plan.reads_kustomization and not has_schema
+
+
+def _may_spell_kind(plan: Plan) -> bool:
+    """These can put a kind together from parts, and take it apart again before it is printed."""
+    return any(each.get(name) for each in _levels(plan) for name in _MAY_EDIT_TEXT)
 
 
 def _may_merge(plan: Plan, files: Mapping[str, bytes]) -> bool:
     """A wrong guess costs only time."""
-    levels = (plan.top, *(each.fields for each in plan.kustomizations.values()))
+    levels = _levels(plan)
     if any(each.get(name) for each in levels for name in _MAY_MERGE):
         return True
     inline = (patch.get("patch") for each in levels for patch in each.get("patches", ()) if patch)
@@ -90,27 +108,3 @@ def _may_name_definition(text: bytes) -> bool:
 
 def _words(text: bytes) -> set[str]:
     return {word.decode() for word in set(_WORD.findall(text))}
-
-
-async def _trimmer(program: Path) -> Trimmer | None:
-    """Read once by each process, for about the cost of one build that loads the schema."""
-    if (key := _identity(program)) not in _trimmers:
-        pinned = await _is_pinned(program)
-        found = await asyncio.to_thread(built_in.definitions, program) if pinned else None
-        _trimmers[key] = Trimmer(found) if found else None
-    return _trimmers[key]
-
-
-def _identity(program: Path) -> _Identity:
-    try:
-        status = program.stat()
-    except OSError:
-        return None
-    return program, status.st_size, status.st_mtime_ns
-
-
-async def _is_pinned(program: Path) -> bool:
-    """Another version may consult more of its schema."""
-    version = next(each.version for each in pins.PACKAGES if each.name == "kustomize")
-    said = await process.run([program, "version"], limits=process.Limits())
-    return said.stdout.strip() == f"v{version}".encode()
