@@ -17,6 +17,9 @@ from trimtab.api.meta import is_ready
 from trimtab.kube.client import Client
 from trimtab.kube.config import load_config
 
+# Under the sandbox's own limit, the API server of 2,000 apps does little but collect garbage.
+ROOM_FOR_KUBERNETES = {"GOMEMLIMIT": "4GiB"}
+
 
 @dataclass
 class Arena:
@@ -93,7 +96,7 @@ class Arena:
 async def arena(contender, *flags):
     with (
         tempfile.TemporaryDirectory() as name,
-        Sandbox(Path(name, "sandbox")) as api,
+        Sandbox(Path(name, "sandbox"), env=ROOM_FOR_KUBERNETES) as api,
         GitServer() as git_server,
         running(contender, api, counted_identity(api, Path(name)), Path(name), *flags) as started,
     ):

@@ -157,11 +157,12 @@ class Api:
 class Sandbox:
     """`trimtab sandbox`, as a context manager that gives its `Api`."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, env=None):
         self.directory = directory
+        self._env = os.environ | (env or {})
 
     def __enter__(self):
-        trimtab("sandbox", "start", "--dir", self.directory)
+        trimtab("sandbox", "start", "--dir", self.directory, env=self._env)
         return Api(self.directory / "kubeconfig")
 
     def __exit__(self, *_):

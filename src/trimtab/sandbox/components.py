@@ -10,8 +10,9 @@ ETCD, API_SERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controlle
 PROGRAMS = (ETCD, API_SERVER, CONTROLLER_MANAGER)
 START_SECONDS = 120
 SERVICE_RANGE = "10.96.0.0/16"
-# By default, Go spends a third of their time on collecting a small heap.
-ENVIRONMENT = {"GOGC": "400", "GOMEMLIMIT": "768MiB"}
+# By default, Go spends a third of their time on collecting a small heap. It does so again near the
+# limit, so the user's own settings come first.
+GO_SETTINGS = {"GOGC": "400", "GOMEMLIMIT": "768MiB"}
 
 # etcd wants a port in every address, and makes it part of the socket's name.
 ETCD_SOCKET = "etcd-clients:0"

@@ -21,7 +21,7 @@ from trimtab.sandbox import components
 from trimtab.sandbox.components import API_SERVER, CONTROLLER_MANAGER, ETCD, PROGRAMS, START_SECONDS
 from trimtab.sandbox.folder import OWNER, Folder, Record, address
 from trimtab.sandbox.keys import ensure_keys
-from trimtab.tools import binaries
+from trimtab.tools import binaries, process
 from trimtab.tools.daemon import Daemon
 from trimtab.tools.identity import ProcessId
 from trimtab.tools.locks import try_lock
@@ -151,9 +151,8 @@ class ControlPlane:
 
     async def _launch(self, name: str, flags: list[str]) -> None:
         argv = [str(await binaries.ensure(name)), *flags]
-        daemon = Daemon(
-            argv, log=self._folder.log(name), cwd=self._folder.state, env=components.ENVIRONMENT
-        )
+        env = components.GO_SETTINGS | process.inherited(components.GO_SETTINGS)
+        daemon = Daemon(argv, log=self._folder.log(name), cwd=self._folder.state, env=env)
         self._daemons[name] = daemon
         self._record.processes[name] = await ProcessId.of(daemon.popen.pid)
         self._folder.write_record(self._record)
