@@ -7,6 +7,7 @@ import statistics
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 from benchmarks.delivery.arena import arena
@@ -22,18 +23,9 @@ def measure(scenario, contender):
     return {"scenario": scenario, "contender": contender, "rows": asyncio.run(run())}
 
 
-def results_of(scenarios, contenders, runs, known):
+def results_of(scenarios, contenders, runs):
     """Interleaved, so that a slow spell of the machine falls on all alike."""
-    counts = defaultdict(int)
-    for each in known:
-        counts[each["scenario"], each["contender"]] += 1
-    due = [
-        (scenario, contender)
-        for run in range(runs)
-        for scenario in scenarios
-        for contender in contenders
-        if run >= counts[scenario, contender]
-    ]
+    due = list(product(scenarios, contenders)) * runs
     # Flux spends a chain asleep, so those runs can share the machine.
     if asleep := [each for each in due if each[0] == "chain" and each[1] != OURS]:
         with ProcessPoolExecutor(len(asleep)) as pool:
@@ -74,19 +66,17 @@ def main():
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", action="append", choices=available(), help="one contender")
-    parser.add_argument("--results", type=Path, help="a file to keep each run in, and go on from")
+    parser.add_argument("--results", type=Path, help="a file for the figures of each run")
     given = parser.parse_args()
     if unknown := set(given.scenarios) - SCENARIOS.keys():
         parser.error(f"no such scenario: {', '.join(unknown)}")
-    kept = given.results.read_text() if given.results and given.results.exists() else ""
-    results = list(map(json.loads, kept.splitlines()))
+    results = []
     scenarios, contenders = given.scenarios or SCENARIOS, given.only or available()
-    for result in results_of(scenarios, contenders, given.runs, list(results)):
+    for result in results_of(scenarios, contenders, given.runs):
         print(result["scenario"], "-", result["contender"], file=sys.stderr)
         results.append(result)
         if given.results:
-            with given.results.open("a") as file:
-                print(json.dumps(result), file=file)
+            given.results.write_text("".join(f"{json.dumps(each)}\n" for each in results))
     return int(not report(results))
 
 

@@ -1,6 +1,7 @@
 """The controllers under measurement, as plain processes beside a kubeconfig."""
 
 import os
+import re
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,10 @@ _TUNING = {
 def available():
     folder = Path(os.environ.get("PEER_BIN", "-"))
     has_flux = all((folder / name).exists() for name in _TUNING) and UPSTREAM_CRDS.is_dir()
+    for name in _TUNING if has_flux else ():
+        # Go records the flags of a build in the binary.
+        if re.search(rb"\nbuild\t-gcflags=[^\n]*-N", (folder / name).read_bytes()):
+            raise SystemExit(f"{folder / name} is built without optimisation, which is unfair")
     return (OURS, TUNED, DEFAULT) if has_flux else (OURS,)
 
 

@@ -1,5 +1,6 @@
 """What a piece of work costs the controllers: time, CPU, memory and API requests."""
 
+import asyncio
 import re
 import threading
 import time
@@ -12,7 +13,7 @@ import yaml
 from benchmarks.stage import cpu_seconds
 
 TIME, CPU, MEMORY, REQUESTS = "time (s)", "CPU (s)", "memory (MiB)", "requests"
-SAMPLE_SECONDS = 0.1
+SAMPLE_SECONDS, QUIET_SECONDS = 0.1, 0.25
 
 _NAME = "contender"
 _PROPORTIONAL = re.compile(r"^Pss: +(\d+)", re.MULTILINE)
@@ -69,12 +70,16 @@ class Meter:
         with self._sampling() as samples:
             started = time.monotonic()
             seconds = await work - started
-        return {
-            TIME: seconds,
-            CPU: self._cpu() - cpu,
-            MEMORY: max(samples),
-            REQUESTS: await self._requests() - requests,
-        }
+        requests = await self._requests_once_quiet() - requests
+        return {TIME: seconds, CPU: self._cpu() - cpu, MEMORY: max(samples), REQUESTS: requests}
+
+    async def _requests_once_quiet(self):
+        """Events are sent after the last Ready too, and belong to this piece of work."""
+        before = None
+        while before != (count := await self._requests()):
+            before = count
+            await asyncio.sleep(QUIET_SECONDS)
+        return count
 
     def _family(self):
         pending = [each.pid for each in self.processes]
