@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -20,6 +21,8 @@ from tests.soak.world import World
 
 _UNSHARE = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else [])]
 _MOUNT = ["mount", "-t", "tmpfs", "-o", f"size={VOLUME_BYTES}", "soak"]
+# One fault may hide another, but not in this many rounds.
+_ENOUGH = 5
 
 
 @click.command()
@@ -64,6 +67,9 @@ def _play(campaign, world, seed, rounds):
     except Broken as broken:
         (world.directory / "objects.json").write_text(json.dumps(live(world.space), indent=1))
         raise click.ClickException(f"seed {seed}, {label}:\n{broken}") from None
+    planned = Counter(name for names in rounds for name in names)
+    if idle := [e for e, count in planned.items() if count >= _ENOUGH and not campaign.struck[e]]:
+        raise click.ClickException(f"seed {seed}: these never struck: {', '.join(idle)}")
     struck = ", ".join(f"{name} {count}" for name, count in sorted(campaign.struck.items()))
     click.echo(f"passed {len(rounds)} rounds with seed {seed}; struck: {struck}")
 

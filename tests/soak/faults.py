@@ -5,10 +5,12 @@ It takes the `World` and a source of chance, and gives a function that says whet
 
 import errno
 import itertools
+import os
 import shutil
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from tests.soak import etcd
 from trimtab.sandbox.components import ETCD_SOCKET
@@ -77,10 +79,11 @@ def _outage(how, names, world, chance):
 def corrupt_cache(world, chance):
     """Each file is cut short, or has a piece overwritten in place."""
     spoiled = []
-    for path in sorted(world.cache.rglob("*")):
-        # The controller is at work on them.
-        with suppress(FileNotFoundError, IsADirectoryError), path.open("r+b") as file:
-            file.seek(chance.randint(0, path.stat().st_size))
+    # The controller is at work on them, and Git makes its own read-only.
+    paths = (Path(folder, name) for folder, _, names in os.walk(world.cache) for name in names)
+    for path in sorted(paths):
+        with suppress(FileNotFoundError, PermissionError), path.open("r+b") as file:
+            file.seek(chance.randint(0, file.seek(0, os.SEEK_END)))
             if chance.random() < 0.5:
                 file.truncate()
             else:
