@@ -54,7 +54,7 @@ def losses(live: Sequence[Json], wanted: Sequence[Json]) -> Iterator[Problem]:
     if _is_on(live[0], "prune-guard") and not _is_on(wanted[0], "prune-guard"):
         yield Problem(
             "prune-guard-turned-off",
-            "the prune guard goes off, and the deletions that it holds will go ahead",
+            "the prune guard goes off, and from now on a deletion needs no approval",
             "to have it back, run this again with --prune-guard",
             severity="warning",
         )
