@@ -1,17 +1,19 @@
 """The folder that holds the artifacts' files: writing, checking and deleting them.
 
-Anything may happen to it between two calls, so a file is believed only once its digest is checked.
+Anything may happen to a file that has a name, at any moment. So a digest is taken from the bytes
+on their way in, and a reader gets a copy without a name, checked on its way out.
 """
 
 import hashlib
+import io
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from trimtab.fetch.contents import MEBIBYTE, using_cache
 
@@ -20,6 +22,7 @@ RETAINED_SECONDS = 60
 
 _SCRATCH = ".scratch"
 _ABANDONED_SECONDS = 3600
+_COPY_IN_MEMORY_BYTES = 2 * MEBIBYTE
 
 
 def expired(ages: Mapping[str, float], current: str) -> list[str]:
@@ -51,32 +54,43 @@ class CacheFolder:
         """Returns the digest and the size. Readers see the whole file, or the one before it."""
         with tempfile.TemporaryDirectory(dir=self.scratch(), ignore_cleanup_errors=True) as folder:
             draft = Path(folder, "archive")
-            with draft.open("w+b") as file:
+            with draft.open("wb") as file:
                 draft.chmod(0o600)
-                fill(file)
-                size = file.tell()
-                digest = _sha256(file)
+                writer = _HashingWriter(file)
+                fill(cast(IO[bytes], writer))
+                file.flush()
+                digest, size = writer.digest, file.tell()
                 location.parent.mkdir(parents=True, exist_ok=True)
                 draft.replace(location)
-                self._hashed[location.relative_to(self.root).as_posix()] = (digest, _identity(file))
+                # The draft may have been damaged. No file looks like this, so it will be checked.
+                unchecked = (*_identity(file), 0)
+                self._hashed[location.relative_to(self.root).as_posix()] = (digest, unchecked)
         return digest, size
 
     def open(self, path: str, digest: str) -> IO[bytes] | None:
-        """The file, at its start, if it is there and has that digest."""
-        if (location := self.location(path)) is None:
+        """A copy of the file, at its start, if it is there and has that digest."""
+        if (file := self._file(path)) is None:
             return None
-        with suppress(OSError), ExitStack() as stack:
-            file = stack.enter_context(location.open("rb"))
-            if self._digest(path, file) == digest:
-                file.seek(0)
-                stack.pop_all()
-                return file
-        return None
+        with file, using_cache(self.root), ExitStack() as stack:
+            identity = _identity(file)
+            copy: IO[bytes] = io.BytesIO()
+            if os.fstat(file.fileno()).st_size > _COPY_IN_MEMORY_BYTES:
+                copy = stack.enter_context(tempfile.TemporaryFile(dir=self.scratch()))
+            writer = _HashingWriter(copy)
+            for chunk in _chunks(file):
+                writer.write(chunk)
+            self._hashed[path] = (writer.digest, identity)
+            if writer.digest != digest:
+                return None
+            copy.seek(0)
+            stack.pop_all()
+            return copy
 
     def holds(self, path: str, digest: str) -> bool:
-        if file := self.open(path, digest):
-            file.close()
-        return file is not None
+        if (file := self._file(path)) is None:
+            return False
+        with file:
+            return self._digest(path, file) == digest
 
     def places(self, path: str, digest: str) -> set[tuple[str, object]]:
         """Where to look for a digest. A file that is written again counts as a new place."""
@@ -103,6 +117,13 @@ class CacheFolder:
                 self._hashed.pop(path, None)
         shutil.rmtree(self.root / folder, ignore_errors=True)
 
+    def _file(self, path: str) -> IO[bytes] | None:
+        location = self.location(path)
+        try:
+            return location.open("rb") if location else None
+        except OSError:
+            return None
+
     def _digest(self, path: str, file: IO[bytes]) -> str:
         """Hashes a file only when it is new to us or has changed."""
         identity = _identity(file)
@@ -119,14 +140,34 @@ class CacheFolder:
                     shutil.rmtree(folder, ignore_errors=True)
 
 
+class _HashingWriter:
+    def __init__(self, target: IO[bytes]) -> None:
+        self._target = target
+        self._hash = hashlib.sha256()
+
+    @property
+    def digest(self) -> str:
+        return f"sha256:{self._hash.hexdigest()}"
+
+    def write(self, data: bytes) -> int:
+        self._hash.update(data)
+        return self._target.write(data)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """A file that cannot be read ends early, and so has another digest."""
+    with suppress(OSError):
+        while chunk := file.read(MEBIBYTE):
+            yield chunk
+
+
 def _identity(file: IO[bytes]) -> tuple[int, ...]:
     stat = os.fstat(file.fileno())
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def _sha256(file: IO[bytes]) -> str:
-    file.seek(0)
     digest = hashlib.sha256()
-    while chunk := file.read(MEBIBYTE):
+    for chunk in _chunks(file):
         digest.update(chunk)
     return f"sha256:{digest.hexdigest()}"

@@ -100,7 +100,10 @@ class ArtifactStore:
 
     @asynccontextmanager
     async def open(self, artifact: Artifact, namespace: str = "") -> AsyncIterator[IO[bytes]]:
-        """The artifact's own bytes, with their digest checked, whichever controller has them."""
+        """The artifact's own bytes, with their digest checked, whichever controller has them.
+
+        They stay as they are, whatever becomes of the cache.
+        """
         with ExitStack() as stack:
             if file := await self._find(artifact, namespace):
                 stack.enter_context(file)
@@ -115,6 +118,10 @@ class ArtifactStore:
     async def holds(self, artifact: Artifact) -> bool:
         """Whether the archive is on disk and intact."""
         return await asyncio.to_thread(self._folder.holds, artifact.path, artifact.digest)
+
+    async def holds_for(self, artifact: Artifact, namespace: str) -> bool:
+        """Whether it is here and that namespace may read it. Unlike `open`, this copies nothing."""
+        return self._is_within(artifact.path, namespace) and await self.holds(artifact)
 
     async def put(self, path: str, revision: str, contents: Contents) -> Artifact:
         """Pack files into a .tar.gz."""

@@ -275,3 +275,35 @@ def test_a_pack_on_a_full_disk_fails_once_and_not_again_when_it_is_dropped(tmp_p
     gc.collect()
 
     assert [each.exc_value for each in unraisable] == []
+
+
+async def test_a_draft_that_is_damaged_does_not_pass_for_the_archive(store):
+    class Spoiling(io.BytesIO):
+        def read(self, size):
+            if not (data := super().read(size)):
+                with next(store.scratch().glob("*/archive")).open("r+b") as draft:
+                    draft.write(b"junk")
+            return data
+
+    content = bytes(100_000)
+    artifact = await store.put_file(PATH, "r", Spoiling(content))
+    assert artifact.digest == f"sha256:{hashlib.sha256(content).hexdigest()}"
+    assert not await store.holds(artifact)
+    assert await code_of(store.tree(artifact)) == "artifact-unavailable"
+
+
+@pytest.mark.parametrize("size", [100_000, 3_000_000], ids=["in memory", "on disk"])
+async def test_what_was_opened_is_beyond_the_reach_of_damage(store, size):
+    content = os.urandom(size)
+    artifact = await store.put_file(PATH, "r", io.BytesIO(content))
+    async with store.open(artifact) as file:
+        for each in filter(os.path.isfile, store.root.rglob("*")):
+            os.truncate(each, 10)
+        assert file.read() == content
+    assert not await store.holds(artifact)
+
+
+async def test_under_lockdown_an_archive_is_held_only_for_its_namespace(tmp_path):
+    store = ArtifactStore(tmp_path, ADDRESS, tenants_apart=True)
+    artifact = await store.put(PATH, "r", Contents())
+    assert [await store.holds_for(artifact, each) for each in ("default", "other")] == [True, False]

@@ -38,8 +38,9 @@ async def stored_index(job: ChartPass, artifacts: ArtifactStore, artifact: Artif
     """A HelmRepository's, whichever controller fetched it."""
     digest = digest_of(artifact)
     job.work.follow(ArtifactStored(digest), until_ready=True)
-    opener = partial(artifacts.open, artifact, job.work.key.namespace)
-    if artifacts.tenants_apart:
+    namespace = job.work.key.namespace
+    opener = partial(artifacts.open, artifact, namespace)
+    if artifacts.tenants_apart and not await artifacts.holds_for(artifact, namespace):
         # Indexes are shared by digest, and a digest in a status is no proof of having the file.
         async with opener() as file:
             index = await index_with(digest, lambda: nullcontext(file))
