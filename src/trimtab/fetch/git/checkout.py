@@ -5,7 +5,6 @@ fetch can never answer another's.
 """
 
 import asyncio
-import itertools
 import shutil
 import tempfile
 from collections import OrderedDict
@@ -17,6 +16,7 @@ from typing import NamedTuple
 from trimtab.api.sources import GitRef
 from trimtab.fetch.contents import Contents, Pack, SizeLimits, parent_of, using_cache
 from trimtab.fetch.git.command import MAX_SUBMODULE_DEPTH, create_repository
+from trimtab.fetch.git.damage import is_intact
 from trimtab.fetch.git.objects import Commit, Entry, Objects
 from trimtab.fetch.git.refs import HEADS, TAGS, Target, candidates, explain_missing, listing_options
 from trimtab.fetch.git.remote import Remote
@@ -29,6 +29,8 @@ _FETCHED = "refs/fetched"
 _RECENT_HISTORY = 50
 # Git's own number for "no limit", which also deepens what is shallow already.
 _WHOLE_HISTORY = 0x7FFFFFFF
+# These blame the remote, but a damaged or full scratch folder brings them about too.
+_AMBIGUOUS = ("git-commit-missing", "git-content-invalid", "git-operation-failed")
 
 # A commit's time never changes. Remembering it lets a poll rank equal versions without a fetch.
 _commit_times: OrderedDict[str, int] = OrderedDict()
@@ -51,11 +53,16 @@ async def open_session(
     with using_cache(scratch):
         folder = Path(tempfile.mkdtemp(dir=scratch))
         try:
+            session = Session(remote, folder, limits)
             try:
                 async with asyncio.timeout(remote.seconds):
-                    yield Session(remote, folder, limits)
+                    yield session
             except TimeoutError:
                 raise _timed_out(remote) from None
+            except ProblemError as error:
+                if error.problem.code in _AMBIGUOUS:
+                    await asyncio.to_thread(session.check_scratch)
+                raise
         finally:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
@@ -66,7 +73,7 @@ class Session:
         self._folder = folder
         self._limits = limits
         self._subject = f"the repository '{remote.address}'"
-        self._numbers = itertools.count()
+        self._repositories: list[Objects] = []
         self._downloaded = 0
         self._objects = self._new_repository()
         self._commits: dict[Target, Commit] = {}
@@ -102,6 +109,14 @@ class Session:
         revision = target._replace(commit=commit.hash).revision
         return Checkout(revision, commit.hash, commit.subject, tree.contents)
 
+    def check_scratch(self) -> None:
+        """Raises an OSError if its files were changed or deleted, or if there is no room left."""
+        is_whole = sum(each.downloaded_bytes() for each in self._repositories) >= self._downloaded
+        if not is_whole or not all(is_intact(each.path) for each in self._repositories):
+            raise OSError("Git's scratch files were changed or deleted during the fetch")
+        # Git does not always give the cause of a write that failed.
+        (self._folder / "probe").write_bytes(b"\0")
+
     async def _commit(self, target: Target) -> Commit:
         """Fetched once, for the reference may move between two fetches."""
         if target not in self._commits:
@@ -117,6 +132,9 @@ class Session:
             times[target.commit] = commit.time if commit else 0
             if commit:
                 _commit_times[commit.hash] = commit.time
+        if not all(times[target.commit] for target in unknown):
+            # Otherwise a commit that cannot be read would rank last, and another be delivered.
+            await asyncio.to_thread(self.check_scratch)
         while len(_commit_times) > _REMEMBERED_TIMES:
             _commit_times.popitem(last=False)
         return times
@@ -212,13 +230,16 @@ class Session:
             await self._download(remote, objects, Target("", commit, "", pinned=True))
             await self._add(tree, remote, objects, commit, f"{path}/", depth + 1)
         except ProblemError as error:
+            if error.problem.code == "artifact-storage-failed":
+                raise
             problem = error.problem.within(f"submodule '{printable(path)}'").at(".gitmodules")
             raise ProblemError(problem) from None
 
     def _new_repository(self) -> Objects:
-        path = self._folder / str(next(self._numbers))
+        path = self._folder / str(len(self._repositories))
         create_repository(path)
-        return Objects(path, self._remote.seconds)
+        self._repositories.append(Objects(path, self._remote.seconds))
+        return self._repositories[-1]
 
 
 class _Tree(NamedTuple):

@@ -9,6 +9,8 @@ from trimtab.tools import process
 
 MAX_SUBMODULE_DEPTH = 10
 
+HEAD = b"ref: refs/heads/main\n"
+
 _MAX_DETAIL = 400
 
 _BOILERPLATE = re.compile(
@@ -41,7 +43,7 @@ def create_repository(path: Path) -> None:
     """The least that Git takes for a bare repository. `git init` would cost a process."""
     (path / "objects").mkdir(parents=True)
     (path / "refs").mkdir()
-    (path / "HEAD").write_text("ref: refs/heads/main\n")
+    (path / "HEAD").write_bytes(HEAD)
 
 
 def config_variables(config: Mapping[str, str]) -> dict[str, str]:

@@ -9,6 +9,12 @@ from trimtab.fetch.proxy import Proxy
 from trimtab.problem import Problem
 
 _FROM_PROXY = r"proxy|SOCKS|(?-i:CONNECT)|connect to|error: 407"
+# What a server says of its own disk comes after "remote".
+_OWN_DISK = re.compile(
+    r"^(?!remote:|(?:fatal|error): remote ).*?"
+    r"(No space left on device|Out of diskspace|Disk quota exceeded|Read-only file system)",
+    re.MULTILINE,
+)
 
 
 def explain(
@@ -23,6 +29,12 @@ def explain(
     # Masked before it is cut short, which could leave half a secret.
     secrets = [*credentials.secrets, proxy.password if proxy else ""]
     detail = detail_of(Problem("git-operation-failed", stderr).without(secrets).message)
+    if disk := _OWN_DISK.search(wording):
+        return Problem(
+            "artifact-storage-failed",
+            f"git cannot write its scratch files: {disk[1]}",
+            "make room in the folder that --cache-dir names, or TMPDIR for a command without it",
+        )
     if proxy and address.scheme != "ssh" and says(_FROM_PROXY):
         return proxy.failure(detail)
     if says("Host key verification failed"):

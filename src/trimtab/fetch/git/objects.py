@@ -5,6 +5,7 @@ Blobs are read as they are stored. A checkout or `git archive` would obey the re
 """
 
 import asyncio
+import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -67,7 +68,9 @@ class Objects:
         header, _, content = output.partition(b"\n")
         if len(fields := header.decode().split()) != 3:
             raise _damaged(f"the object {name} is missing")
-        return fields[0], fields[1], content[: int(fields[2])]
+        content = content[: int(fields[2])]
+        _check_hash(fields[0], fields[1], content)
+        return fields[0], fields[1], content
 
     async def entries(self, commit: str, subject: str, limits: SizeLimits) -> dict[str, Entry]:
         room = MEBIBYTE + limits.max_files * _LISTING_BYTES
@@ -163,9 +166,20 @@ def _split_batch(
         if not output.startswith(header, position):
             raise _damaged(f"the object {blob} is missing")
         start = position + len(header)
-        files[blob] = pack.add([memoryview(output)[start : start + sizes[blob]]])
+        content = memoryview(output)[start : start + sizes[blob]]
+        _check_hash(blob, "blob", content)
+        files[blob] = pack.add([content])
         position = start + sizes[blob] + 1
     return files
+
+
+def _check_hash(name: str, type_: str, content: bytes | memoryview) -> None:
+    """Git checks an object when it arrives. `cat-file` gives whatever the index points at."""
+    algorithm = hashlib.sha1 if len(name) == 40 else hashlib.sha256
+    digest = algorithm(f"{type_} {len(content)}\0".encode(), usedforsecurity=False)
+    digest.update(content)
+    if digest.hexdigest() != name:
+        raise _damaged(f"the object {name} does not match its hash")
 
 
 def _damaged(cause: str) -> ProblemError:
