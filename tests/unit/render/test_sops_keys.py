@@ -112,6 +112,12 @@ async def test_key_groups(sops):
     assert (await refusal(content.replace(b"b:", b"c:"), data)).code == "sops-value-damaged"
 
 
+async def test_a_temporary_folder_that_cannot_be_written(sops, monkeypatch, tmp_path):
+    content = in_groups(sops, [sops.key.public] * 2, threshold=2)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    assert (await refusal(content, {"a.agekey": sops.key.private})).code == "scratch-unwritable"
+
+
 async def test_a_post_quantum_age_key(sops):
     keygen = shutil.which("age-keygen")
     made = keygen and subprocess.run([keygen, "-pq"], capture_output=True, text=True).stdout

@@ -102,18 +102,28 @@ async def _run(
     sops = await binaries.ensure("sops")
     services = recipients.kinds & SERVICES.keys()
     inherited = _inherited(services, keyring)
-    with tempfile.TemporaryDirectory(prefix="trimtab-sops-") as folder:
-        home = Path(folder)
-        own = await asyncio.to_thread(_furnish, home, services, keyring)
-        named = [Path(value) for value in inherited.values() if value.startswith("/")]
-        return await process.run(
-            [sops, "decrypt", "--ignore-mac", "--input-type", format_, "--output-type", format_],
-            limits=_LIMITS,
-            cwd=home,
-            env=inherited | own,
-            stdin=request.encode(),
-            confinement=process.Confinement(read=[home, *named], network=bool(services)),
-        )
+    named = [Path(value) for value in inherited.values() if value.startswith("/")]
+    formats = ["--input-type", format_, "--output-type", format_]
+    try:
+        with tempfile.TemporaryDirectory(prefix="trimtab-sops-") as folder:
+            home = Path(folder)
+            own = await asyncio.to_thread(_furnish, home, services, keyring)
+            return await process.run(
+                [sops, "decrypt", "--ignore-mac", *formats],
+                limits=_LIMITS,
+                cwd=home,
+                env=inherited | own,
+                stdin=request.encode(),
+                confinement=process.Confinement(read=[home, *named], network=bool(services)),
+            )
+    except OSError as error:
+        raise ProblemError(
+            Problem(
+                "scratch-unwritable",
+                f"cannot write the files for sops: {error.strerror}",
+                "make room in the folder that TMPDIR names",
+            )
+        ) from None
 
 
 def _inherited(services: set[str], keyring: Keyring) -> dict[str, str]:
