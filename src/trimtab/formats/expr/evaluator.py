@@ -1,5 +1,6 @@
 """From a tree to its value."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -26,6 +27,7 @@ _GIVING_ANY_TYPE = ("default", "find", "first", "fromJSON", "get", "last", "max"
 _LACKING = re.compile(
     "bit(and|or|xor|nand|not|shl|shr|ushr)|concat|find(Index|Last|LastIndex)|flatten|groupBy"
     "|(from|to)(Base64|Pairs)|lastIndexOf|reduce|repeat|sortBy|splitAfter|timezone|toJSON|type|uniq"
+    r"|\.[A-Z]\w*"
 )
 
 
@@ -163,6 +165,9 @@ class Evaluation:
 def _member(container: Any, key: Any) -> Any:
     if isinstance(container, dict):
         return container.get(expect(key, str))
+    if type(key) is float and math.isfinite(key) and not isinstance(container, Samples):
+        # Every number in a JSON answer is a float.
+        key = int(key)
     if not isinstance(container, list) or type(key) is not int:
         # A list may hold one list so many times over that it could never be printed.
         shown = type_of(key) if isinstance(key, dict | list) else f"{key!r:.40}"

@@ -3,9 +3,10 @@
 import json
 import math
 import re
-import statistics
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from itertools import dropwhile
 from typing import Any
 
 from trimtab.formats.duration import parse_duration
@@ -33,9 +34,16 @@ def _list(value: Any) -> list[Any]:
     return list(expect(value, list))
 
 
+def _fits(number: int) -> bool:
+    return bool(wrapped(number) == number)
+
+
 def _int(value: Any) -> int:
-    if isinstance(value, str) and not _INTEGER.fullmatch(value):
+    if isinstance(value, str) and not (_INTEGER.fullmatch(value) and _fits(int(value))):
         raise ExprError("that text is no integer")
+    if isinstance(value, float) and math.isnan(value):
+        # As Go has it on amd64. A ratio is NaN whenever there is no traffic.
+        return -(2**63)
     if not isinstance(value, str) and not math.isfinite(_number(value)):
         raise ExprError(f"{go_float(value)} is no integer")
     return int(wrapped(int(value)))
@@ -50,6 +58,12 @@ def _float(value: Any) -> float:
 def _string(value: Any) -> str:
     if isinstance(value, list):
         return f"[{' '.join(map(_string, value))}]"
+    if isinstance(value, dict):
+        return f"map[{' '.join(f'{key}:{_string(value[key])}' for key in sorted(value))}]"
+    if isinstance(value, float) and 1e6 <= abs(value) < 1e16:
+        # Go turns to an exponent sooner than Python does.
+        digits = len(Decimal(repr(value)).normalize().as_tuple().digits)
+        return f"{value:.{digits - 1}e}"
     if value is None or isinstance(value, bool):
         return "<nil>" if value is None else str(value).lower()
     return go_float(value) if isinstance(value, float) else str(value)
@@ -58,6 +72,24 @@ def _string(value: Any) -> str:
 def _numbers(*values: Any) -> list[Any]:
     flat = [each for v in values for each in (_numbers(*v) if isinstance(v, list) else [v])]
     return list(map(_number, flat))
+
+
+def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
+    """expr passes over nil until it has met a number."""
+    return lambda *values: pick(_numbers(*dropwhile(lambda v: v is None, values)), default=None)
+
+
+def _median(*values: Any) -> float:
+    """Go sorts NaN first."""
+    ordered = sorted(_numbers(*values) or [0], key=lambda each: (not math.isnan(each), each))
+    middle = len(ordered) // 2
+    return float(ordered[middle] if len(ordered) % 2 else sum(ordered[middle - 1 : middle + 1]) / 2)
+
+
+def _nearest(value: float) -> int:
+    """A half goes away from zero."""
+    fraction, whole = math.modf(value)
+    return int(whole) + int(fraction * 2)
 
 
 def _rounding(whole: Callable[[float], int]) -> Callable[[Any], float]:
@@ -82,9 +114,17 @@ def _join(items: Any, glue: Any = "") -> str:
     return _text(glue).join(texts)
 
 
-def _replace(text: Any, old: Any, new: Any) -> str:
+def _replace(text: Any, old: Any, new: Any, count: Any = -1) -> str:
     bounded(len(_text(text)) + text.count(_text(old)) * len(_text(new)))
-    return _text(text).replace(old, new)
+    return _text(text).replace(old, new, expect(count, int))
+
+
+def _split(text: Any, by: Any, count: Any = -1) -> list[str]:
+    """At most `count` parts, unless that is negative."""
+    parts = _text(text).split(by) if _text(by) else list(_text(text))
+    if 0 < expect(count, int) < len(parts):
+        return [*parts[: count - 1], by.join(parts[count - 1 :])]
+    return parts if count else []
 
 
 def _trim(text: Any, signs: Any = None) -> str:
@@ -142,16 +182,16 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "last": lambda items: _get(items, -1),
     "len": lambda value: len(expect(value, list, dict, str)),
     "lower": lambda text: _text(text).lower(),
-    "max": lambda *values: max(_numbers(*values), default=None),
+    "max": _extreme(max),
     "mean": lambda *values: sum(found := _numbers(*values)) / (len(found) or 1),
-    "median": lambda *values: float(statistics.median(_numbers(*values) or [0])),
-    "min": lambda *values: min(_numbers(*values), default=None),
+    "median": _median,
+    "min": _extreme(min),
     "now": lambda: datetime.now(UTC),
     "replace": _replace,
     "reverse": lambda items: _list(items)[::-1],
-    "round": _rounding(lambda value: int(math.copysign(math.floor(abs(value) + 0.5), value))),
+    "round": _rounding(_nearest),
     "sort": _sorted,
-    "split": lambda text, by: _text(text).split(by) if _text(by) else list(_text(text)),
+    "split": _split,
     "string": _string,
     "take": lambda items, count: _list(items)[: max(expect(count, int), 0)],
     "trim": _trim,
@@ -159,6 +199,16 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "trimSuffix": lambda text, end: _text(text).removesuffix(_text(end)),
     "upper": lambda text: _text(text).upper(),
     "values": lambda mapping: list(expect(mapping, dict).values()),
+    # Methods of Go's times and durations.
+    ".Add": lambda moment, span: expect(moment, datetime) + expect(span, timedelta),
+    ".After": lambda moment, other: expect(moment, datetime) > expect(other, datetime),
+    ".Before": lambda moment, other: expect(moment, datetime) < expect(other, datetime),
+    ".Hour": lambda moment: expect(moment, datetime).hour,
+    ".Hours": lambda span: expect(span, timedelta) / timedelta(hours=1),
+    ".Minutes": lambda span: expect(span, timedelta) / timedelta(minutes=1),
+    ".Seconds": lambda span: expect(span, timedelta).total_seconds(),
+    ".Sub": lambda moment, other: expect(moment, datetime) - expect(other, datetime),
+    ".Unix": lambda moment: math.floor(expect(moment, datetime).timestamp()),
 }
 
 

@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     r"""(?P<gap>\s+|//[^\n]*|/\*.*?\*/)
     |(?P<number>0[xX][0-9a-fA-F_]+|(?:\d[\d_]*(?:\.(?!\.)[\d_]*)?|\.\d[\d_]*)(?:[eE][+-]?\d+)?)
     |(?P<text>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*`)
-    |(?P<word>[^\W\d][\w$]*|\#\w*)
+    |(?P<word>(?:[^\W\d]|\$)[\w$]*|\#\w*)
     |(?P<sign>\?\?|\?\.|\.\.|\*\*|&&|\|\||[=!<>]=|/(?!\*)|[-+*%^<>!?:.,;=|()\[\]{}])""",
     re.VERBOSE | re.DOTALL,
 )
@@ -89,6 +89,17 @@ def _text(quoted: str) -> str:
     return quoted[1:-1] if quoted[0] == "`" else _ESCAPE.sub(unescaped, quoted[1:-1])
 
 
+def _constant(node: Node) -> bool | None:
+    match node:
+        case Node("literal", bool(value)):
+            return value
+        case Node("unary", "!", (part,)) if (inner := _constant(part)) is not None:
+            return not inner
+        case Node("binary", "==", (Node("literal", left), Node("literal", right))):
+            return bool(left == right) if type(left) is type(right) else None
+    return None
+
+
 class _Parser:
     def __init__(self, source: str) -> None:
         self._tokens = list(islice(_tokens(source), MAX_TOKENS + 1))
@@ -143,6 +154,9 @@ class _Parser:
             right = self._nested(_BINDING[sign] + (sign not in ("**", "^")))
             if link and sign in _ORDERS:
                 left = Node("binary", "&&", (left, Node("binary", sign, (link, right))))
+            elif sign in ("&&", "||") and _constant(right) is (sign == "||"):
+                # expr drops the other side, errors and all, as in `result[0] > 1 || {{args.skip}}`.
+                left = Node("binary", sign, (right, left))
             else:
                 left = Node("binary", sign, (left, right))
             left = Node("unary", "!", (left,)) if negated else left
@@ -177,6 +191,10 @@ class _Parser:
             is_optional = is_optional or sign == "?."
             if sign == "[" or (sign == "?." and self._takes("[")):
                 tree = self._subscript(tree, is_optional)
+            elif self._peek(1) == "(":
+                name = self._word()
+                self.expect("(")
+                tree = Node("call", f".{name}", (tree, *self._listed(")")))
             else:
                 tree = Node("member", is_optional, (tree, Node("literal", self._word())))
         return tree

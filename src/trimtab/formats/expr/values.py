@@ -79,7 +79,9 @@ def operate(sign: str, left: Any, right: Any) -> Any:
         return equal(left, right) == (sign == "==")
     if sign == "in":
         if isinstance(right, dict):
-            return expect(left, str) in right
+            return left is not None and expect(left, str) in right
+        if isinstance(right, Samples) and isinstance(left, str):
+            raise mismatch(sign, left, right)
         return right is not None and any(equal(left, each) for each in expect(right, list))
     if sign in _ORDERS:
         if not are_alike(left, right) or type_of(left) in ("nil", "bool", "array", "map"):
