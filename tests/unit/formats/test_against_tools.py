@@ -4,6 +4,7 @@ import json
 import os
 import random
 import subprocess
+from contextlib import suppress
 from itertools import product
 
 import pytest
@@ -35,8 +36,18 @@ def accepted(read, texts):
     return results
 
 
+def wrongly_refused(texts, ours, ask, count):
+    """One bad input fails a whole run, so each needs its own, and a sample must do."""
+    refused = [text for text in texts if text not in ours]
+    taken = {}
+    for text in random.Random(0).sample(refused, min(count, len(refused))):
+        with suppress(subprocess.CalledProcessError):
+            taken[text] = ask(text)
+    return taken
+
+
 def helm_prints(folder, template, values, *flags):
-    (folder / "templates").mkdir()
+    (folder / "templates").mkdir(exist_ok=True)
     (folder / "templates/all.yaml").write_text(f"json: {{{{ {template} | toJson | quote }}}}")
     (folder / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
     (folder / "values.yaml").write_text(values)
@@ -81,18 +92,20 @@ def as_float(value):
 @pytest.mark.parametrize("dialect", Dialect)
 def test_scalars_mean_what_they_mean_to_kustomize_and_helm(dialect, tmp_path):
     ours = accepted(lambda text: yaml.load(f"v: {text}", dialect=dialect)["v"], SCALARS)
-    listed = "all:\n" + "".join(f"- {text}\n" for text in ours)
-    if dialect is Dialect.KUBECTL:
-        theirs = helm_prints(tmp_path, ".Values.all", listed)
-    else:
+
+    def ask(*texts):
+        listed = "all:\n" + "".join(f"- v: {text}\n" for text in texts)
+        if dialect is Dialect.KUBECTL:
+            return [each["v"] for each in helm_prints(tmp_path, ".Values.all", listed)]
         (tmp_path / "kustomization.yaml").write_text("resources: [a.yaml]")
         (tmp_path / "a.yaml").write_text(
             f"apiVersion: a/v1\nkind: A\nmetadata: {{name: a}}\n{listed}"
         )
-        theirs = yaml.load(subprocess.check_output([program("kustomize"), "build", tmp_path]))[
-            "all"
-        ]
-    assert differences(ours, dict(zip(ours, theirs, strict=True)), as_float) == {}
+        printed = subprocess.check_output([program("kustomize"), "build", tmp_path])
+        return [each["v"] for each in yaml.load(printed)["all"]]
+
+    assert differences(ours, dict(zip(ours, ask(*ours), strict=True)), as_float) == {}
+    assert wrongly_refused(SCALARS, ours, ask, 3) == {}
 
 
 def test_ranges_admit_what_helms_admit(tmp_path):
@@ -112,8 +125,12 @@ def test_ranges_admit_what_helms_admit(tmp_path):
     template = """$all := dict }}{{ range $r := .Values.ranges }}{{ $in := list }}
         {{- range $.Values.versions }}{{ if semverCompare $r . }}{{ $in = append $in . }}
         {{- end }}{{ end }}{{ $_ := set $all $r $in }}{{ end }}{{ $all"""
-    values = json.dumps({"ranges": list(ours), "versions": versions})
-    assert differences(ours, helm_prints(tmp_path, template, values)) == {}
+
+    def ask(*ranges):
+        return helm_prints(tmp_path, template, json.dumps({"ranges": ranges, "versions": versions}))
+
+    assert differences(ours, ask(*ours)) == {}
+    assert wrongly_refused(texts, ours, ask, 4) == {}
 
 
 def test_target_paths_set_what_helm_sets(tmp_path):
@@ -128,11 +145,14 @@ def test_target_paths_set_what_helm_sets(tmp_path):
             assignments.Assigner().assign(values, each)
         return values.get(keys[text])
 
+    def ask(*some):
+        flags = [f"--set={text.replace('@', keys[text])}" for text in some]
+        printed = helm_prints(tmp_path, ".Values", "", *flags)
+        return {text: printed.get(keys[text]) for text in some}
+
     ours = accepted(assigned, texts)
-    flags = [f"--set={text.replace('@', keys[text])}" for text in ours]
-    printed = helm_prints(tmp_path, ".Values", "", *flags)
-    theirs = {text: printed.get(keys[text]) for text in ours}
-    assert differences(ours, theirs, lambda value: json.dumps(value, sort_keys=True)) == {}
+    assert differences(ours, ask(*ours), lambda value: json.dumps(value, sort_keys=True)) == {}
+    assert wrongly_refused(texts, ours, ask, 15) == {}
 
 
 def files_in(folder):
