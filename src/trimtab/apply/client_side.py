@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from trimtab.api.meta import Json, Key, Ref, Resource, version_of
+from trimtab.api.meta import Json, Key, Ref, Resource, if_unchanged, version_of
 from trimtab.apply.changes import MAX_RACES
 from trimtab.apply.three_way import merged
 from trimtab.kube.client import JSON, MERGE_PATCH, Client, collection_of, path_of
@@ -71,8 +71,7 @@ class ClientSideWriter:
                 return live
             method, content_type = "PATCH", MERGE_PATCH
         # Lists go whole, so they must be made from the object as it still is.
-        version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-        body = body | {"metadata": body.get("metadata", {}) | version}
+        body = if_unchanged(live, body)
         return await self._client.request(
             method, path_of(resource, key), query=query, body=body, content_type=content_type
         )

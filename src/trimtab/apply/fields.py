@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from trimtab.api.meta import Json, annotations_of, labels_of
+from trimtab.api.core import LAST_APPLIED
+from trimtab.api.meta import Json, annotations_of, if_unchanged, labels_of
 from trimtab.api.rollouts.holds import OPERATOR_FIELDS, is_rollout
 
 # The field manager of `trimtab install` and `bootstrap`.
@@ -22,7 +23,7 @@ class Takeover:
     # Prefixes of field managers' names.
     managers: tuple[str, ...] = ("kubectl", "before-first-apply")
     annotations: tuple[str, ...] = (
-        "kubectl.kubernetes.io/last-applied-configuration",
+        LAST_APPLIED,
         "kustomize.toolkit.fluxcd.io/checksum",
         "fluxcd.io/sync-checksum",
     )
@@ -84,7 +85,7 @@ def takeover_patch(live: Json, manager: str, takeover: Takeover) -> Json | None:
         metadata["labels"] = dict.fromkeys(stale)
     if not metadata:
         return None
-    return {"metadata": {**metadata, "resourceVersion": live["metadata"]["resourceVersion"]}}
+    return if_unchanged(live, {"metadata": metadata})
 
 
 def _parted(entry: Json, spared: tuple[str, ...]) -> tuple[Json | None, Json | None]:

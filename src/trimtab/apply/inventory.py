@@ -1,11 +1,10 @@
 """The objects that a unit has applied, stored in Flux's format."""
 
+from trimtab.api.core import RBAC_GROUP
 from trimtab.api.meta import Json, Ref
 
 # Each object, with the API version that it was applied at.
 Inventory = dict[Ref, str]
-
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def read_inventory(stored: Json | None) -> Inventory:
@@ -20,17 +19,17 @@ def write_inventory(inventory: Inventory) -> Json:
 
 def as_listed(ref: Ref) -> Ref:
     """As it is read back. In an RBAC name, the format cannot tell `__` from `:`."""
-    return ref._replace(name=ref.name.replace("__", ":")) if ref.group == _RBAC else ref
+    return ref._replace(name=ref.name.replace("__", ":")) if ref.group == RBAC_GROUP else ref
 
 
 def spellings(listed: Ref) -> list[Ref]:
     """The objects that an entry may stand for."""
     other = listed._replace(name=listed.name.replace(":", "__"))
-    return [listed, other] if listed.group == _RBAC and other != listed else [listed]
+    return [listed, other] if listed.group == RBAC_GROUP and other != listed else [listed]
 
 
 def format_id(ref: Ref) -> str:
-    name = ref.name.replace(":", "__") if ref.group == _RBAC else ref.name
+    name = ref.name.replace(":", "__") if ref.group == RBAC_GROUP else ref.name
     return f"{ref.namespace}_{name}_{ref.group}_{ref.kind}"
 
 

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from weakref import WeakKeyDictionary
 
 from trimtab.api.guard import is_guarded, not_replaced
-from trimtab.api.meta import Json, Ref, Resource
+from trimtab.api.meta import Json, Ref, Resource, if_unchanged
 from trimtab.api.rollouts.holds import with_held
 from trimtab.apply import fields, refusals
 from trimtab.apply.changes import MAX_RACES, Action, ObjectError
@@ -142,7 +142,7 @@ class Planner:
             if not (live and held):
                 return await self._send(step.desired, step, resource, dry_run)
             try:
-                return await self._send(_as_of(live, held), step, resource, dry_run)
+                return await self._send(if_unchanged(live, held), step, resource, dry_run)
             except ApiError as error:
                 if not error.conflict or (races := races + 1) == MAX_RACES:
                     raise
@@ -254,11 +254,6 @@ class Planner:
             schemas = await asyncio.to_thread(Schemas.from_openapi, document)
             known[resource.api_version] = (time.monotonic(), schemas)
         return schemas
-
-
-def _as_of(live: Json, desired: Json) -> Json:
-    version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-    return desired | {"metadata": desired["metadata"] | version}
 
 
 def _collides_only_with(live: Json, error: ApiError) -> bool:

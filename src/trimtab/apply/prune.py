@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from trimtab.api.guard import HELD_BY, is_guarded
-from trimtab.api.meta import Json, Key, Ref, Resource, is_deleting
+from trimtab.api.meta import Json, Key, Ref, Resource, if_unchanged, is_deleting
 from trimtab.api.releases import HELM_RELEASE
 from trimtab.api.resourcesets import OWNER_GROUP, RESOURCE_SET
 from trimtab.apply.changes import MAX_RACES, Action, Change, ObjectError, settle
@@ -98,7 +98,7 @@ class Pruner:
                     raise ObjectError(ref, problem) from None
 
     async def _amend(self, resource: Resource, live: Json, manager: str, metadata: Json) -> Json:
-        patch = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], **metadata}}
+        patch = if_unchanged(live, {"metadata": metadata})
         return await self._client.patch(resource, Key.of(live), patch, manager)
 
     async def _is_taken(self, ref: Ref, live: Json) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from trimtab.api.core import POD
 from trimtab.api.meta import PENDING_CODES, Json, Ref, Resource
 from trimtab.api.rollouts.holds import is_rollout
 from trimtab.api.rollouts.references import lender_of
@@ -31,7 +32,6 @@ MAX_NAMED = 10
 # Two objects that wait for each other would otherwise quote each other without end.
 MAX_QUOTED = 1500
 
-_POD = Resource("", "v1", "Pod", "pods")
 _JUDGED_BY_PODS = {("apps", "StatefulSet"), ("apps", "ReplicaSet"), ("", "Pod")}
 
 
@@ -172,7 +172,7 @@ class Readiness:
         if not (selector := subject.live and pod_selector(subject.live)):
             return []
         try:
-            return await self._target.client.list(_POD, subject.ref.namespace, selector)
+            return await self._target.client.list(POD, subject.ref.namespace, selector)
         except ProblemError:
             # An account may manage workloads and not be allowed to see pods.
             return []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from trimtab.api import kustomizations
+from trimtab.api.core import LAST_APPLIED
 from trimtab.api.meta import OPERATOR_GROUP, Json, Key
 from trimtab.api.resourcesets import OWNER_GROUP
 from trimtab.apply.fields import Takeover, applied_fields
@@ -16,7 +17,7 @@ _RELEASE_NAME = "meta.helm.sh/release-name"
 TAKEOVER = Takeover(
     managers=("kubectl", "before-first-apply", "kustomize-controller"),
     annotations=(
-        "kubectl.kubernetes.io/last-applied-configuration",
+        LAST_APPLIED,
         _RELEASE_NAME,
         "meta.helm.sh/release-namespace",
     ),

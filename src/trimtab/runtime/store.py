@@ -38,6 +38,12 @@ class Store(Generic[T]):
     def get(self, key: Key) -> T | None:
         return self.items.get(key)
 
+    async def listed(self) -> None:
+        """Waits for the first list, and raises the cause for as long as there has been none."""
+        await self.tried.wait()
+        if self.error and not self.synced.is_set():
+            raise self.error
+
     def absorb(self, obj: Json) -> None:
         """Take in the answer to our own write, so that the next pass never reads behind it."""
         key = Key.of(obj)

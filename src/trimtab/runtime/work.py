@@ -77,9 +77,7 @@ class Work:
         """Another object, from the shared store. Wakes on `topic`, or on any change to it."""
         self.follow(topic or Stored(resource.ref(key)))
         store = self._manager.store(resource)
-        await store.tried.wait()
-        if store.error and not store.synced.is_set():
-            raise store.error
+        await store.listed()
         return store.get(key)
 
     async def find_config(self, resource: Resource, key: Key) -> Json | None:

@@ -2,18 +2,17 @@
 
 import asyncio
 import io
-from collections.abc import Awaitable, Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
 from trimtab.api.addons.proxies import ChartSpec, Credentials, SecretRef
 from trimtab.api.core import SECRET, secret_data
 from trimtab.api.meta import REQUESTED_AT, Key, annotations_of
 from trimtab.controllers.addons.lockdown import require_near
-from trimtab.fetch.charts.flights import Flights
+from trimtab.fetch.charts.flights import Recent
 from trimtab.fetch.charts.http_repository import HttpRepository, fetch_index
 from trimtab.fetch.charts.oci_repository import OciRepository
 from trimtab.fetch.charts.pulls import Pulls, Remote
@@ -26,8 +25,6 @@ from trimtab.fetch.web_secrets import login_invalid, with_certificates
 from trimtab.formats.chart import Chart
 from trimtab.problem import ProblemError
 from trimtab.runtime.work import Work, config_missing
-
-T = TypeVar("T")
 
 SHARED_SECONDS = 10
 DEFAULT_LOGIN_KEY = "config.json"
@@ -53,8 +50,8 @@ class Charts:
         self.settings = settings
         self._scratch = scratch
         self._pulls = Pulls(settings)
-        self._found = _Shared[Found]()
-        self._loaded = _Shared[Chart]()
+        self._found = Recent[Found](SHARED_SECONDS)
+        self._loaded = Recent[Chart](SHARED_SECONDS)
 
     async def access(self, work: Work, spec: ChartSpec) -> Access:
         access = Access(
@@ -123,22 +120,6 @@ class Charts:
         if (secret := await work.find_config(SECRET, key)) is None:
             raise ProblemError(config_missing(SECRET, key))
         return secret_data(secret)
-
-
-class _Shared(Generic[T]):
-    """A result serves all who ask while it is being made, and for a little while after."""
-
-    def __init__(self) -> None:
-        self._flights = Flights[T]()
-        self._recent: dict[Hashable, T] = {}
-
-    async def get(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
-        async def make_and_keep() -> T:
-            self._recent[key] = made = await make()
-            asyncio.get_running_loop().call_later(SHARED_SECONDS, self._recent.pop, key)
-            return made
-
-        return self._recent.get(key) or await self._flights.join(key, make_and_keep)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from trimtab.api.fields import decode_spec
+from trimtab.api.generators import ORIGIN_REVISION
 from trimtab.api.kustomizations import (
     GROUP,
     KUSTOMIZATION,
@@ -51,8 +52,6 @@ from trimtab.runtime.outcome import (
 )
 from trimtab.runtime.targets import Targets
 from trimtab.runtime.work import Work, reason_for
-
-ORIGIN_REVISION = "org.opencontainers.image.revision"
 
 
 class KustomizationController(Controller[KustomizationSpec]):
@@ -143,8 +142,8 @@ class KustomizationController(Controller[KustomizationSpec]):
                     work, spec.kube_config, spec.service_account_name
                 )
             except ProblemError as error:
-                fix = f"{error.problem.fix}; or suspend this Kustomization to leave its objects"
-                raise ProblemError(replace(error.problem, fix=fix)) from None
+                way_out = "suspend this Kustomization to leave its objects"
+                raise ProblemError(error.problem.or_else(way_out)) from None
             self._ledger.connected(work.obj, target.server)
             revision = source.revision if source else None
             return await self._deletion.delete_objects(work, spec, unit, target, revision)

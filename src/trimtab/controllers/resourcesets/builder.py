@@ -56,9 +56,7 @@ class Builder:
         store = self._providers
         if spec.inputs_from:
             work.follow(ProviderNews(work.key.namespace))
-            await store.tried.wait()
-            if store.error and not store.synced.is_set():
-                raise store.error
+            await store.listed()
         try:
             return select(work.key.namespace, spec, store.items)
         except ProblemError as error:

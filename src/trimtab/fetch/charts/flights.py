@@ -34,3 +34,25 @@ class Flights(Generic[T]):
         if isinstance(flight.outcome, ProblemError):
             raise flight.outcome
         return flight.outcome[0]
+
+
+class Recent(Generic[T]):
+    """As `Flights`, and a result also serves those who ask a little while after."""
+
+    def __init__(
+        self, seconds: float, may_keep: Callable[[list[T]], bool] = lambda _: True
+    ) -> None:
+        """`may_keep` is asked about all that would then be kept."""
+        self._seconds, self._may_keep = seconds, may_keep
+        self._flights = Flights[T]()
+        self._kept: dict[Hashable, T] = {}
+
+    async def get(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        async def work_and_keep() -> T:
+            result = await work()
+            if self._may_keep([*self._kept.values(), result]):
+                self._kept[key] = result
+                asyncio.get_running_loop().call_later(self._seconds, self._kept.pop, key)
+            return result
+
+        return self._kept.get(key) or await self._flights.join(key, work_and_keep)

@@ -6,10 +6,10 @@ who would have sent the very same request for it.
 
 import asyncio
 import io
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from trimtab.fetch.charts.flights import Flights
+from trimtab.fetch.charts.flights import Flights, Recent
 from trimtab.fetch.charts.versions import Entry
 from trimtab.fetch.contents import MEBIBYTE, SizeLimits
 from trimtab.fetch.http import Access
@@ -57,21 +57,18 @@ class Pulls:
         self.limits = settings.limits if smaller else _HelmLimits(MAX_CHART_BYTES)
         self.tags = Flights[list[str]]()
         self.digests = Flights[str]()
-        self._archives = Flights[bytes]()
-        self._recent: dict[Hashable, bytes] = {}
+        self._archives = Recent[bytes](
+            _KEPT_SECONDS, lambda archives: sum(map(len, archives)) <= _KEPT_BYTES
+        )
 
     async def archive(
         self, remote: Remote, entry: Entry, download: Callable[[], Awaitable[bytes]]
     ) -> bytes:
         """A .tgz that has been found to hold a chart. `entry` changes when its content does."""
-        key = (remote, entry)
 
         async def pull() -> bytes:
             content = await download()
             await asyncio.to_thread(Chart.load, io.BytesIO(content))
-            if len(content) + sum(map(len, self._recent.values())) <= _KEPT_BYTES:
-                self._recent[key] = content
-                asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._recent.pop, key)
             return content
 
-        return self._recent.get(key) or await self._archives.join(key, pull)
+        return await self._archives.get((remote, entry), pull)

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from trimtab.api import kustomizations, releases
-from trimtab.api.core import CONFIG_MAP, SECRET
+from trimtab.api.core import CONFIG_MAP, LAST_APPLIED, SECRET
 from trimtab.api.meta import Json, Ref
 from trimtab.api.resourcesets import OWNER_GROUP
 from trimtab.helm.ownership import RELEASE_NAME, RELEASE_NAMESPACE
@@ -20,7 +20,7 @@ _MARKS = {
         RELEASE_NAME,
         RELEASE_NAMESPACE,
         # It repeats the whole object, a Secret's values included.
-        "kubectl.kubernetes.io/last-applied-configuration",
+        LAST_APPLIED,
     },
 }
 _SERVERS_OWN = {
