@@ -44,6 +44,7 @@ def test_it_needs_its_token_its_own_host_and_its_own_origin(page, ui, space, sus
     for path in ("/api/views/none", "/api/views/object?id=x", "/api/views/object?id=-/Secret/a/b"):
         assert ui.call("GET", path)[0] == 400
     assert ui.call("POST", "/api/actions", {"action": "delete"})[0] == 400
+    assert ui.call("POST", "/api/actions", {"action": "x" * (64 << 10)})[0] == 413
     assert ui.call("GET", f"/api/views/object?id={KUSTOMIZATION}/{space.name}/none")[0] == 404
 
     status, headers, _ = ui.call("GET", "/api/views/overview", Host=f"localhost:{port}")

@@ -13,7 +13,17 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from trimtab.fetch.contents import File, parent_of
+from trimtab.fetch.text import clean_text
+from trimtab.problem import Problem, ProblemError
+
 IGNORE_FILE = ".sourceignore"
+
+# For all the ignore files of a source or a chart. Compiling makes a pattern far larger.
+MAX_FILES_BYTES = 4 << 20
+MAX_PATTERNS_LENGTH = 128 << 10
+# Python visits each member of a range, so one that goes past Latin-1 counts as a long pattern.
+_WIDE_RANGE, _WIDE_RANGE_LENGTH = re.compile(r"-\\?[^\x00-\xff]"), 500
 
 ALWAYS = ".git/ .gitignore .gitmodules .gitattributes"
 DEFAULTS = (
@@ -52,11 +62,51 @@ class Rule(NamedTuple):
         return is_directory or not self.directories_only or position < len(parts)
 
 
-def parse_rules(text: str, directory: str = "") -> list[Rule]:
+class RuleBudget:
+    """Shared by the ignore files that apply together."""
+
+    def __init__(self) -> None:
+        self._bytes = self._length = 0
+
+    def spend_file(self, size: int, file: str) -> None:
+        self._bytes += size
+        if self._bytes > MAX_FILES_BYTES:
+            raise _too_large("files", f"{MAX_FILES_BYTES >> 20} MiB", file, None)
+
+    def spend_pattern(self, pattern: str, file: str, line: int) -> None:
+        """Without a file, it is in the spec."""
+        self._length += len(pattern)
+        if "[" in pattern:
+            self._length += _WIDE_RANGE_LENGTH * len(
+                _WIDE_RANGE.findall(pattern, 0, MAX_PATTERNS_LENGTH)
+            )
+        if self._length > MAX_PATTERNS_LENGTH:
+            subject = "patterns" if file else "patterns, with those of spec.ignore,"
+            limit = f"{MAX_PATTERNS_LENGTH >> 10} KiB"
+            raise _too_large(subject, limit, file, line if file else None)
+
+
+def parse_rules(
+    text: str, directory: str = "", *, file: str = "", budget: RuleBudget | None = None
+) -> list[Rule]:
     """The rules of one ignore file, which apply below its directory."""
     scope = tuple(directory.split("/")) if directory else ()
-    lines = (line.removesuffix("\r") for line in text.split("\n"))
-    return [_rule(line, scope) for line in lines if line.strip() and not line.startswith("#")]
+    budget = budget or RuleBudget()
+    patterns = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip() and not line.startswith("#"):
+            budget.spend_pattern(line, file, number)
+            patterns.append(line.removesuffix("\r"))
+    return [_rule(pattern, scope) for pattern in patterns]
+
+
+def rules_of(files: Iterable[tuple[str, File]], spec_ignore: str) -> list[Rule]:
+    """Those of a source's ignore files, in the order given, and then those of its spec."""
+    rules, budget = [], RuleBudget()
+    for path, file in files:
+        budget.spend_file(file.size, path)
+        rules += parse_rules(clean_text(file.read()), parent_of(path), file=path, budget=budget)
+    return rules + parse_rules(spec_ignore, budget=budget)
 
 
 def with_built_in(user_rules: Sequence[Rule]) -> list[Rule]:
@@ -75,6 +125,18 @@ def sieve(rules: Sequence[Rule]) -> Callable[[str], bool]:
     lasts = {each.steps[-1].name.pattern for each in rules if each.steps and not each.keeps}
     fits = cache(re.compile("|".join(lasts) or _NOTHING, re.DOTALL).fullmatch)
     return lambda path: any(map(fits, path.split("/")))
+
+
+def _too_large(subject: str, limit: str, file: str, line: int | None) -> ProblemError:
+    return ProblemError(
+        Problem(
+            "ignore-rules-too-large",
+            f"the ignore {subject} are together longer than the limit of {limit}",
+            "name directories, or use wildcards, in place of single files",
+            file=file,
+            line=line,
+        )
+    )
 
 
 def _built_in(patterns: str) -> list[Rule]:

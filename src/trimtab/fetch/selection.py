@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from trimtab.api.sources import GitInclude
 from trimtab.fetch.contents import Contents, parent_of
-from trimtab.fetch.ignore import IGNORE_FILE, is_ignored, parse_rules, sieve, with_built_in
-from trimtab.fetch.text import clean_text
+from trimtab.fetch.ignore import IGNORE_FILE, is_ignored, rules_of, sieve, with_built_in
 from trimtab.problem import Problem, ProblemError, listing, printable
 
 _NAMES_SHOWN = 12
@@ -86,10 +85,9 @@ def copy_include(target: Contents, include: GitInclude, source: Contents) -> Non
 
 def without_ignored(contents: Contents, spec_ignore: str | None) -> Contents:
     ignore_files = (path for path in contents.files if posixpath.basename(path) == IGNORE_FILE)
-    user_rules = []
-    for path in sorted(ignore_files, key=lambda path: path.count("/")):
-        user_rules += parse_rules(clean_text(contents.files[path].read()), parent_of(path))
-    rules = with_built_in(user_rules + parse_rules(spec_ignore or ""))
+    in_order = sorted(ignore_files, key=lambda path: path.count("/"))
+    files = ((path, contents.files[path]) for path in in_order)
+    rules = with_built_in(rules_of(files, spec_ignore or ""))
     suspect = sieve(rules)
 
     def keeps(path: str, *, is_directory: bool = False) -> bool:

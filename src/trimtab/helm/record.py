@@ -10,10 +10,12 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from trimtab.api.meta import Json
+from trimtab.formats.json_size import holds_more_than
 from trimtab.problem import Problem, ProblemError
 
 # A Secret holds 1 MiB, and manifests compress about twentyfold.
 MAX_RECORD_BYTES = 128 << 20
+MAX_RECORD_VALUES = 2_000_000
 
 _GZIP = b"\x1f\x8b"
 
@@ -118,11 +120,24 @@ def encode(record: Record) -> str:
     return base64.b64encode(base64.b64encode(packed)).decode()
 
 
+def _unpacked(packed: bytes) -> bytes:
+    """In pieces, so that one which is too large is never copied."""
+    unpacker, pieces, size = zlib.decompressobj(wbits=31), [], 0
+    while not unpacker.eof and (piece := unpacker.decompress(packed, 1 << 20)):
+        if (size := size + len(piece)) > MAX_RECORD_BYTES:
+            raise ValueError("too large")
+        pieces.append(piece)
+        packed = unpacker.unconsumed_tail
+    return b"".join(pieces)
+
+
 def decode(data: str, origin: str) -> Record:
     try:
         text = base64.b64decode(base64.b64decode(data))
         if text.startswith(_GZIP):
-            text = zlib.decompressobj(wbits=31).decompress(text, MAX_RECORD_BYTES)
+            text = _unpacked(text)
+        if holds_more_than(text, MAX_RECORD_VALUES):
+            raise ValueError("too many values")
         record = msgspec.json.decode(text, type=Record)
         _ = record.chart_name
     except (ValueError, zlib.error, msgspec.DecodeError):

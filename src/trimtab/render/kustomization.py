@@ -17,6 +17,7 @@ from trimtab.api.kustomizations import KustomizationSpec
 from trimtab.api.meta import Json, Ref
 from trimtab.formats import yaml
 from trimtab.formats.tree import Tree
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import SHORTEST_SECRET, Problem, ProblemError, masked
 from trimtab.render import sops
 from trimtab.render.decryption import Decryption
@@ -237,10 +238,10 @@ class _Render:
         return completed.stdout
 
     def _parse(self, output: bytes) -> list[_Built]:
-        built = []
+        built, budget = [], Budget("the build")
         for text in filter(None, _SEPARATOR.split(output.decode())):
             try:
-                obj = yaml.load(text)
+                obj = yaml.load(text, budget=budget)
             except ProblemError as error:
                 raise ProblemError(error.problem.within("in kustomize's output")) from None
             if not obj.get("apiVersion"):

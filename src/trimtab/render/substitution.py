@@ -9,18 +9,22 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from trimtab.api.kustomizations import GROUP
 from trimtab.api.meta import Json, Ref
 from trimtab.formats import envsubst, yaml
 from trimtab.formats.loose import scalars
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import SHORTEST_SECRET, Problem, ProblemError, masked
 from trimtab.render.kustomize.fields import Path, dotted
 from trimtab.render.kustomize.origins import Origins, identity, strings
 
 OPT_OUT = f"{GROUP}/substitute"
+
+# In characters, for all the objects of a build.
+MAX_GROWTH = 64 << 20
 
 _ESCAPE_FIX = f"to keep it as text, write $${{...}} or annotate the object {OPT_OUT}: disabled"
 _EXPRESSION = re.compile(r"\$\{[^}\n]{0,60}\}?")
@@ -65,6 +69,7 @@ class Substitution:
         self.looked_up: set[str] = set()
         self.secrets: set[str] = set()
         self.undefined: list[Undefined] = []
+        self._growth, self._budget = 0, Budget("the build after substitution")
 
     def apply(self, obj: Json, text: str) -> Any:
         """`text` is the object as kustomize prints it."""
@@ -78,6 +83,7 @@ class Substitution:
             substituted, expansions = self._substitute(text)
         except envsubst.SubstitutionError as error:
             raise ProblemError(self._failed(error, obj, text)) from None
+        self._count_growth(len(substituted) - len(text), obj)
         for each in set(expansions):
             self.looked_up |= each.names
             if secret := each.names & self._variables.secret:
@@ -89,12 +95,25 @@ class Substitution:
         if substituted == text:
             return obj
         try:
-            result = yaml.load(substituted)
+            result = yaml.load(substituted, budget=self._budget)
         except ProblemError as error:
+            if self._budget.is_overdrawn:
+                excess = replace(error.problem, line=None)
+                raise ProblemError(self._origins.place(excess, identity(obj))) from None
             raise ProblemError(self._broke_yaml(error.problem, obj)) from None
         if problem := next(self._retyped(obj, result), None):
             raise ProblemError(problem)
         return result
+
+    def _count_growth(self, growth: int, obj: Json) -> None:
+        self._growth += growth
+        if self._growth > MAX_GROWTH:
+            problem = Problem(
+                "substitution-invalid",
+                f"substitution makes the build more than {MAX_GROWTH >> 20} MiB longer",
+                "keep a long value in one object, and have the others refer to that",
+            )
+            raise ProblemError(self._origins.place(problem, identity(obj)))
 
     def _substitute(self, text: str) -> tuple[str, list[envsubst.Expansion]]:
         variables = self._variables

@@ -214,6 +214,7 @@ def test_captures_in_one_name_are_greedy(literals, name):
         (spec_of("@s/apps/{app}"), ["apps/_a"], "'_a' is not a valid Kubernetes label value"),
         (spec_of("@s/apps/{app}"), ["apps/a_b"], "'a_b' is not a valid Kubernetes object name"),
         (spec_of("@s/apps/{name}"), ["apps/a"], "is not one of its captures ({name})"),
+        (spec_of("@s/{app}"), [f"a{n}" for n in range(5001)], "generator-too-many"),
         (spec_of("@s/apps/{app"), [], "a brace is empty or alone"),
         (spec_of("@s/{app}/{app}"), [], "'{app}' cannot be a capture"),
         (spec_of("@s/{a-b}"), [], "'{a-b}' cannot be a capture"),

@@ -142,6 +142,14 @@ async def test_submodules_nest_and_stay_at_their_commit(client, any_server):
     assert (await client.checkout(top.url, secret)).contents.directories == {"lib", "lib/middle"}
 
 
+async def test_submodules_below_the_tenth_level_are_left_out(client, repo):
+    commit = repo.commit({"a": "1"})
+    for _ in range(11):
+        commit = repo.commit(link("s", repo.url, commit))
+    files = await client.files(repo.url, submodules=True)
+    assert {path for path in files if path.endswith("a")} == {"s/" * n + "a" for n in range(11)}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 async def test_gitmodules_is_read_however_it_was_saved(client, repo, encoding):
     files = link("lib", repo.url, repo.commit({"b": "2"}))

@@ -70,6 +70,15 @@ def signed(gpg, tmp_path_factory):
     return {kind: (key, {f"a.{kind}": key.public}, key.sign(PAYLOAD)) for kind, key in keys.items()}
 
 
+def test_only_the_first_sixteen_pgp_signatures_are_tried(signed):
+    key, secret, signature = signed["asc"]
+    good, bad = (list(packets(next(armoured(e, "SIGNATURE")))) for e in (signature, key.sign(b"x")))
+    accepted, refused = verdict(secret, signature), verdict(secret, signature, b"x")
+
+    assert verdict(secret, block_of("SIGNATURE", bad * 15 + good)) == accepted != refused
+    assert verdict(secret, block_of("SIGNATURE", bad * 16 + good)) == refused
+
+
 @pytest.mark.parametrize(
     "algorithm", ["rsa2048", "nistp256", "nistp521", "brainpoolP384r1", "secp256k1"]
 )

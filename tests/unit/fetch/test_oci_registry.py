@@ -14,6 +14,7 @@ from tests.support.registry import (
     REFRESH_TOKEN,
     USERNAME,
     serve_registry,
+    sha256,
     tar_gz,
 )
 from trimtab.fetch.contents import SizeLimits
@@ -140,6 +141,37 @@ async def test_tags_are_listed_through_all_pages_or_not_at_all(registry):
             registry.fail(200, "last=", times=1, headers={"Link": link}, body=body)
             with pytest.raises(ProblemError, match="oci-listing-invalid"):
                 await connection.tags()
+
+
+async def test_what_a_registry_answers_is_bounded(registry):
+    endless = {"Link": "</v2/team/app/tags/list>; rel=next"}
+    for padding, pages in ((0, 1000), (12 << 20, 3)):
+        registry.requests.clear()
+        registry.fail(200, "/tags/", times=pages, headers=endless, body=b"{}" + b" " * padding)
+        async with connect(registry) as connection:
+            with pytest.raises(ProblemError, match=r"is longer than.*oci-listing-invalid"):
+                await connection.tags()
+        assert len(registry.requests) == pages
+
+    registry.fail(200, "GET .*/manifests/", body=bytes((4 << 20) + 1))
+    assert (await problem(registry)).code == "http-answer-too-large"
+
+    registry.heal()
+    registry.fail(401, "/v2/", headers={"WWW-Authenticate": f'Bearer realm="{registry.origin}/t"'})
+    registry.fail(200, r"GET /t\?", body=bytes((1 << 20) + 1))
+    assert (await problem(registry)).code == "http-answer-too-large"
+
+
+async def test_indexes_are_followed_four_deep(registry):
+    content, media_type = registry.read("team/app", "manifests/1.0.0"), MANIFEST
+    for depth in range(1, 6):
+        entry = {"mediaType": media_type, "digest": sha256(content), "size": len(content)}
+        index = {"schemaVersion": 2, "mediaType": INDEX, "manifests": [entry]}
+        content, media_type = json.dumps(index).encode(), INDEX
+        registry.fail(200, f"/manifests/({sha256(content)}|deep{depth})$", body=content)
+
+    assert await pull(registry, tag="deep4") == tar_gz(FILES)
+    assert "more than 4 deep" in (await problem(registry, tag="deep5")).message
 
 
 async def test_referrers_are_found_by_tag_where_their_api_is_a_web_page(registry):

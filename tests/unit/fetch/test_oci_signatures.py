@@ -77,6 +77,20 @@ async def test_a_signature_holds_only_for_its_key_and_its_digest(registry, signe
     assert "for another digest" in (await verdict(registry, other, keys)).message
 
 
+@pytest.mark.parametrize(("bundle", "key"), [(False, "layers"), (True, "manifests")])
+async def test_only_the_newest_hundred_are_tried(registry, signer, signed, bundle, key):
+    tag = attachment(signed[bundle], bundle=bundle)
+    listing = json.loads(registry.read(APP, f"manifests/{tag}"))
+    (good,) = listing[key]
+    other = good | {"digest": f"sha256:{'0' * 64}", "annotations": {}}
+    registry.fail(404, other["digest"])
+    for newer, code in ((99, None), (100, "cosign-signature-missing")):
+        body = json.dumps(listing | {key: [good, *[other] * newer]}).encode()
+        registry.fail(200, f"/manifests/{tag}$", times=1, body=body)
+        problem = await verdict(registry, signed[bundle], {"a.pub": signer.public_key})
+        assert (problem and problem.code) == code
+
+
 async def test_a_bundle_is_found_through_the_referrers_api(registry, signer, signed):
     digest = signed[True]
     index = registry.read(APP, f"manifests/{attachment(digest, bundle=True)}")

@@ -6,7 +6,7 @@ The file looks like a .gitignore and is not one: the first match wins, `**` is r
 
 from typing import NamedTuple
 
-from trimtab.fetch.ignore import Rule, parse_rules
+from trimtab.fetch.ignore import Rule, RuleBudget, parse_rules
 from trimtab.fetch.text import clean_text
 from trimtab.problem import Problem, ProblemError
 
@@ -32,8 +32,15 @@ class _Pattern(NamedTuple):
 
 class HelmIgnore:
     def __init__(self, content: bytes) -> None:
-        lines = enumerate((*map(str.strip, clean_text(content).split("\n")), _ALWAYS), 1)
-        self._patterns = [_pattern(text, n) for n, text in lines if text and text[0] != "#"]
+        budget = RuleBudget()
+        budget.spend_file(len(content), IGNORE_FILE)
+        lines = enumerate(map(str.strip, clean_text(content).split("\n")), 1)
+        written = []
+        for number, text in lines:
+            if text and text[0] != "#":
+                budget.spend_pattern(text, IGNORE_FILE, number)
+                written.append((text, number))
+        self._patterns = [_pattern(text, number) for text, number in (*written, (_ALWAYS, 0))]
 
     def leaves_out(self, path: str, *, is_directory: bool) -> bool:
         parts = tuple(path.split("/"))

@@ -12,6 +12,7 @@ from trimtab.formats.chart import Chart
 from trimtab.formats.semver import Version
 from trimtab.formats.tree import Tree
 from trimtab.formats.values import Values, merge
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 
 VALUES_FILE = "values.yaml"
@@ -43,13 +44,13 @@ def merge_files(
 ) -> Merged:
     """`root` says what the tree is the files of."""
     values: Values = {}
-    found = []
+    found, budget = [], Budget("the values files")
     for given in paths:
         path = inside(given)
         if tree.is_file(path):
             # Helm merges the documents of a chart's own values.yaml. Flux reads only the first.
             whole = root == "chart" and path == VALUES_FILE
-            for document in documents_of(tree.read(path), path)[: None if whole else 1]:
+            for document in documents_of(tree.read(path), path, budget)[: None if whole else 1]:
                 values = merge(values, document)
             found.append(given)
         elif tree.is_dir(path) or not (ignore_missing or (root, path) == ("chart", VALUES_FILE)):
@@ -57,8 +58,8 @@ def merge_files(
     return Merged(values, tuple(found))
 
 
-def documents_of(content: bytes, path: str) -> list[Values]:
-    documents = yaml.load_all(content, file=path)
+def documents_of(content: bytes, path: str, budget: Budget | None = None) -> list[Values]:
+    documents = yaml.load_all(content, file=path, budget=budget)
     if not all(isinstance(each, dict) for each in documents):
         raise ProblemError(
             Problem(

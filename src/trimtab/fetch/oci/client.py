@@ -90,7 +90,7 @@ class Registry:
     async def image(self, reference: str) -> Manifest:
         """The manifest with the layers. Of an index, the first that fits linux/amd64."""
         manifest = await self.manifest(reference)
-        for _ in range(_MAX_NESTING):
+        for depth in range(_MAX_NESTING + 1):
             fitting = [
                 each
                 for each in manifest.manifests
@@ -99,6 +99,15 @@ class Registry:
             ]
             if not fitting:
                 break
+            if depth == _MAX_NESTING:
+                raise ProblemError(
+                    Problem(
+                        "oci-manifest-invalid",
+                        f"'{self.repository.name_of(reference)}' has indexes nested more than"
+                        f" {_MAX_NESTING} deep",
+                        "name one of its manifests by digest",
+                    )
+                )
             manifest = await self.manifest(fitting[0].digest)
         if manifest.manifests:
             raise ProblemError(

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from trimtab.fetch.contents import MEBIBYTE, Contents, File, Pack, SizeLimits, using_cache
-from trimtab.fetch.ignore import IGNORE_FILE, parse_rules
+from trimtab.fetch.ignore import IGNORE_FILE, rules_of
 from trimtab.fetch.s3.answers import Listed, bare_etag
 from trimtab.fetch.s3.client import Client, NoSuchKey
 from trimtab.fetch.s3.index import Index, paths_of, revision_of, wanted
-from trimtab.fetch.text import clean_text
 from trimtab.formats.duration import format_duration
 from trimtab.problem import Problem, ProblemError, printable
 
@@ -72,8 +71,9 @@ class Reader:
 
     async def _list(self, known: IgnoreFile | None) -> Listing:
         ignore_file = await self._ignore_file(known)
-        written = clean_text(ignore_file.data) if ignore_file else ""
-        rules = await asyncio.to_thread(parse_rules, f"{written}\n{self._ignore}")
+        written = ignore_file.data if ignore_file else b""
+        files = [(IGNORE_FILE, File(len(written), False, lambda: written))]
+        rules = await asyncio.to_thread(rules_of, files, self._ignore)
         index: dict[str, Listed] = {}
         size = 0
         async for page in self._client.pages(self._prefix):

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import IO
 
 from trimtab.formats import tar
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 
 # Helm refuses more than this, so a larger chart could never be rendered.
@@ -29,6 +30,7 @@ class Allowance:
 
     def __init__(self) -> None:
         self.left = MAX_CHART_BYTES
+        self.metadata = Budget("the Chart.yaml files of the chart and its subcharts")
 
     def spend(self, size: int) -> None:
         self.left -= size

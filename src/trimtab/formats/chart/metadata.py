@@ -11,6 +11,7 @@ from typing import Any
 
 from trimtab.formats import yaml
 from trimtab.formats.semver import Version
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 
 Metadata = dict[str, Any]
@@ -56,7 +57,7 @@ _METADATA = {
 }
 
 
-def read_metadata(files: Mapping[str, bytes]) -> Metadata:
+def read_metadata(files: Mapping[str, bytes], budget: Budget | None = None) -> Metadata:
     """With Helm's spelling of each key, and without empty fields, as a release record has it."""
     if CHART_FILE not in files:
         near = next((path for path in files if path.lower() in ("chart.yaml", "chart.yml")), None)
@@ -68,12 +69,12 @@ def read_metadata(files: Mapping[str, bytes]) -> Metadata:
                 file=CHART_FILE,
             )
         )
-    main = _File(CHART_FILE, files[CHART_FILE])
+    main = _File(CHART_FILE, files[CHART_FILE], budget)
     metadata: Metadata = {"apiVersion": "v1"} | main.read(_METADATA)
     main.check_identity(metadata)
     listing = main
     if REQUIREMENTS_FILE in files:
-        requirements = _File(REQUIREMENTS_FILE, files[REQUIREMENTS_FILE])
+        requirements = _File(REQUIREMENTS_FILE, files[REQUIREMENTS_FILE], budget)
         if required := requirements.read({"dependencies": [_DEPENDENCY]}):
             metadata, listing = metadata | required, requirements
     listing.check_dependencies(metadata.get("dependencies", []))
@@ -102,10 +103,10 @@ def as_string(value: str | bool | float) -> str:
 
 
 class _File:
-    def __init__(self, path: str, content: bytes) -> None:
+    def __init__(self, path: str, content: bytes, budget: Budget | None = None) -> None:
         self._path = path
         empty = yaml.Document({}, 1, (), {})
-        self._document = next(yaml.documents(content, file=path), empty)
+        self._document = next(yaml.documents(content, file=path, budget=budget), empty)
         self.is_empty = self._document is empty
 
     def read(self, fields: Mapping[str, Any]) -> Metadata:

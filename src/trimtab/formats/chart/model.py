@@ -80,7 +80,7 @@ class Chart:
                 )
             )
         files = {path: content.removeprefix(codecs.BOM_UTF8) for path, content in given.items()}
-        metadata = read_metadata(files)
+        metadata = read_metadata(files, allowance.metadata)
         subcharts = []
         for inner, members in sorted(_under_charts(files).items()):
             try:

@@ -12,6 +12,7 @@ from yaml.error import MarkedYAMLError
 from yaml.reader import ReaderError
 
 from trimtab.formats.yaml import scalars
+from trimtab.formats.yaml.budget import MAX_PLACES_BYTES, Budget
 from trimtab.formats.yaml.scalars import NUMBER_STARTS, Dialect
 from trimtab.formats.yaml.text import (
     TEMPLATE_FIX,
@@ -30,6 +31,9 @@ MAX_ALIASED_CHARACTERS = 4 << 20
 # A key or a list index.
 Step = str | int
 _Path = tuple[Step, ...]
+
+# About what it takes to remember a path.
+_PLACE_BYTES, _STEP_BYTES = 160, 8
 
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS: dict[str, tuple[type, ...]] = {
@@ -72,22 +76,38 @@ class Document:
         return lines.get(path)
 
 
-def load_all(data: bytes | str, *, file: str = "", dialect: Dialect = Dialect.KUBECTL) -> list[Any]:
+def load_all(
+    data: bytes | str,
+    *,
+    file: str = "",
+    dialect: Dialect = Dialect.KUBECTL,
+    budget: Budget | None = None,
+) -> list[Any]:
     """Every document that is not empty."""
-    return [each.value for each in _Reader(decode(data, file), file, dialect).documents()]
+    return [each.value for each in _Reader(data, file, dialect, budget).documents()]
 
 
-def load(data: bytes | str, *, file: str = "", dialect: Dialect = Dialect.KUBECTL) -> Any:
+def load(
+    data: bytes | str,
+    *,
+    file: str = "",
+    dialect: Dialect = Dialect.KUBECTL,
+    budget: Budget | None = None,
+) -> Any:
     """The first document that is not empty, or None. Like the Go tools, it reads no further."""
-    first = next(_Reader(decode(data, file), file, dialect).documents(), None)
+    first = next(_Reader(data, file, dialect, budget).documents(), None)
     return first.value if first else None
 
 
 def documents(
-    data: bytes | str, *, file: str = "", dialect: Dialect = Dialect.KUBECTL
+    data: bytes | str,
+    *,
+    file: str = "",
+    dialect: Dialect = Dialect.KUBECTL,
+    budget: Budget | None = None,
 ) -> Iterator[Document]:
     """As `load_all`, but lazy and with lines, which makes it slower."""
-    return _LocatingReader(decode(data, file), file, dialect).documents()
+    return _LocatingReader(data, file, dialect, budget).documents()
 
 
 class _Anchor(NamedTuple):
@@ -96,8 +116,11 @@ class _Anchor(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, text: str, file: str, dialect: Dialect) -> None:
-        self._text, self._file, self._dialect = text, file, dialect
+    def __init__(
+        self, data: bytes | str, file: str, dialect: Dialect, budget: Budget | None
+    ) -> None:
+        self._text, self._file, self._dialect = decode(data, file), file, dialect
+        self._budget = budget or Budget()
         self._strict = dialect is Dialect.KUSTOMIZE
         self._words = scalars.WORDS[dialect]
         self._next: Any = None
@@ -117,6 +140,7 @@ class _Reader:
                 self._anchors, self._lines, self._repeated = {}, {}, []
                 self._blocks, self._copies = {}, {}
                 first = self._next()
+                self._spend(1, first)
                 value = self._node(first, 0)
                 self._next()
                 if value is not None:
@@ -148,7 +172,15 @@ class _Reader:
         return value
 
     def _child(self, step: Step, start: Any, event: Any, depth: int) -> Any:
+        # As `_spend`, without the cost of a call for each value.
+        budget = self._budget
+        budget.values += 1
+        if budget.values > budget.max_values:
+            self._spend(0, event)
         return self._node(event, depth + 1)
+
+    def _spend(self, values: int, event: Any) -> None:
+        self._budget.spend(values, self._file, _line(event))
 
     def _sequence(self, depth: int) -> list[Any]:
         items: list[Any] = []
@@ -250,6 +282,7 @@ class _Reader:
             return value
         if depth >= MAX_DEPTH:
             raise self._too_deep(event)
+        self._spend(len(value), event)
         if isinstance(value, list):
             return [self._copy(each, depth + 1, event) for each in value]
         return {key: self._copy(each, depth + 1, event) for key, each in value.items()}
@@ -273,12 +306,23 @@ class _Reader:
 
 
 class _LocatingReader(_Reader):
-    def __init__(self, text: str, file: str, dialect: Dialect) -> None:
-        super().__init__(text, file, dialect)
+    """Once the budget has no room for more places, a value has the line of one above it."""
+
+    def __init__(
+        self, data: bytes | str, file: str, dialect: Dialect, budget: Budget | None
+    ) -> None:
+        super().__init__(data, file, dialect, budget)
         self._path: _Path = ()
         self._anchored: dict[str, _Path] = {}
 
     def _child(self, step: Step, start: Any, event: Any, depth: int) -> Any:
+        budget = self._budget
+        budget.places_bytes += _PLACE_BYTES + _STEP_BYTES * depth
+        if budget.places_bytes > MAX_PLACES_BYTES:
+            return super()._child(step, start, event, depth)
+        budget.values += 1
+        if budget.values > budget.max_values:
+            self._spend(0, event)
         parent = self._path
         path = self._path = (*parent, step)
         self._lines[path] = _line(start)
@@ -296,6 +340,8 @@ class _LocatingReader(_Reader):
 
     def _merge(self, mapping: dict[str, Any], value: Any, event: Any) -> set[str]:
         keys = super()._merge(mapping, value, event)
+        if not self._has_room(2 * len(keys)):
+            return keys
         listed = list(enumerate(value)) if isinstance(value, list) else []
         firsts = {key: [index] for index, source in reversed(listed) for key in source}
         for key in keys:
@@ -305,7 +351,12 @@ class _LocatingReader(_Reader):
 
     def _repeat(self, key: str, event: Any) -> None:
         super()._repeat(key, event)
-        self._repeated.append((*self._path, key))
+        if self._has_room(1):
+            self._repeated.append((*self._path, key))
+
+    def _has_room(self, places: int) -> bool:
+        self._budget.places_bytes += places * (_PLACE_BYTES + _STEP_BYTES * len(self._path))
+        return self._budget.places_bytes <= MAX_PLACES_BYTES
 
 
 def _keeps_lines(event: Any) -> bool:

@@ -9,6 +9,7 @@ import re
 from yaml.error import MarkedYAMLError
 from yaml.reader import ReaderError
 
+from trimtab.formats.yaml.budget import MAX_LENGTH, MAX_LINES, too_large
 from trimtab.problem import Problem, ProblemError
 
 TEMPLATE_FIX = (
@@ -47,8 +48,16 @@ _BLAMES_CONTEXT = ("could not find expected ':'", "found unexpected", "did not f
 
 def decode(data: bytes | str, file: str = "") -> str:
     """UTF-8, or UTF-16 with the byte order mark that Windows gives it."""
-    if isinstance(data, str):
-        return data.removeprefix("\ufeff")
+    if len(data) > MAX_LENGTH:
+        raise ProblemError(too_large(f"{MAX_LENGTH >> 20} MiB of YAML", file))
+    text = data.removeprefix("\ufeff") if isinstance(data, str) else _decoded(data, file)
+    # Whoever explains a failure splits the text into lines.
+    if len(text) > MAX_LINES and max(map(text.count, "\n\r")) > MAX_LINES:
+        raise ProblemError(too_large(f"{MAX_LINES:,} lines of YAML", file))
+    return text
+
+
+def _decoded(data: bytes, file: str) -> str:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if wide else "utf-8-sig")

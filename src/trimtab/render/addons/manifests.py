@@ -12,6 +12,7 @@ from trimtab.api.core import SECRET, secret_data
 from trimtab.api.meta import Json, Key
 from trimtab.formats import yaml
 from trimtab.formats.loose import text
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.helm.manifest import blank_nulls, flattened
 
@@ -53,10 +54,14 @@ def objects_of(holder: Json) -> list[Json]:
             "binaryData" in holder
         )
         raise ProblemError(Problem("addon-resource-empty", "it has no data", fix))
+    budget = Budget()
     try:
-        return [obj for key, value in values.items() for obj in objects_in(value, key)]
+        return [obj for key, value in values.items() for obj in objects_in(value, key, budget)]
     except ProblemError as error:
-        if holder["kind"] != SECRET.kind or error.problem.code == "manifest-invalid":
+        if holder["kind"] != SECRET.kind or error.problem.code in (
+            "manifest-invalid",
+            "yaml-too-complex",
+        ):
             raise
         # The parser's own words may quote the text.
         told = error.problem
@@ -64,19 +69,19 @@ def objects_of(holder: Json) -> list[Json]:
         raise ProblemError(problem.at(told.file, told.line)) from None
 
 
-def objects_in(value: bytes | str, key: str) -> list[Json]:
+def objects_in(value: bytes | str, key: str, budget: Budget | None = None) -> list[Json]:
     """Documents of YAML, a JSON object or a JSON array."""
     objects = [
         _checked(obj, key, line)
-        for document, line in _documents(value, key)
+        for document, line in _documents(value, key, budget)
         for obj in _members(document)
     ]
     return sorted(objects, key=_rank)
 
 
-def _documents(value: bytes | str, key: str) -> list[tuple[Any, int]]:
+def _documents(value: bytes | str, key: str, budget: Budget | None) -> list[tuple[Any, int]]:
     try:
-        return [(each.value, each.line) for each in yaml.documents(value, file=key)]
+        return [(each.value, each.line) for each in yaml.documents(value, file=key, budget=budget)]
     except ProblemError:
         # Not all JSON is YAML: a leading tab is not, nor an escaped surrogate pair.
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from trimtab.api.meta import Json
 from trimtab.formats import yaml
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.helm.manifest import Piece, blank_nulls, flattened, is_hook
 from trimtab.render.helm.subcharts import Member
@@ -19,6 +20,7 @@ _SPACE = " \t\n\f\r"
 _INDENT_FIX = (
     "check indent and nindent, the spaces that {{- and -}} remove, and pipe values through quote"
 )
+SUBJECT = "the chart's output"
 
 
 class Document(NamedTuple):
@@ -50,23 +52,24 @@ def documents_of(path: str, output: str) -> list[Document]:
     return [Document(path, text.lstrip()) for text in texts if text.strip()]
 
 
-def value_of(document: Document, dialect: yaml.Dialect) -> Any:
+def value_of(document: Document, dialect: yaml.Dialect, budget: Budget | None = None) -> Any:
     try:
-        return yaml.load(document.text, dialect=dialect)
+        return yaml.load(document.text, dialect=dialect, budget=budget)
     except ProblemError as error:
         raise _unreadable(document, error.problem) from None
 
 
-def pieces_of(document: Document) -> list[Piece]:
-    value = value_of(document, yaml.Dialect.KUSTOMIZE)
+def pieces_of(document: Document, budget: Budget | None = None) -> list[Piece]:
+    value = value_of(document, yaml.Dialect.KUSTOMIZE, budget)
     return [Piece(document.path, obj) for obj in flattened(value)]
 
 
 def read(documents: Iterable[Document]) -> tuple[list[Document], list[Piece]]:
     """The objects, and the documents again in a form that the kustomize command accepts."""
     texts, pieces = list[Document](), list[Piece]()
+    budget = Budget(SUBJECT)
     for document in documents:
-        own = pieces_of(document)
+        own = pieces_of(document, budget)
         pieces += own
         if sum(_drop_odd_annotations(each.obj) for each in own):
             document = Document(document.path, yaml.dump_all(each.obj for each in own))
@@ -148,7 +151,7 @@ def _may_print(template: str, output: str) -> bool:
 
 
 def _unreadable(document: Document, problem: Problem) -> OutputError:
-    lines = document.text.split("\n")
+    lines = document.text.split("\n", problem.line or 1)
     number = min(problem.line or 1, len(lines))
     generic = "twice" not in problem.message and "not a string" not in problem.message
     return OutputError(

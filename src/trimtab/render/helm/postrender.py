@@ -9,6 +9,7 @@ from trimtab.api.meta import Json
 from trimtab.api.releases import KustomizePostRenderer
 from trimtab.formats import yaml
 from trimtab.formats.tree import Tree
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError, listing
 from trimtab.render.helm.manifest import Piece
 from trimtab.render.helm.output import Document, pieces_of
@@ -42,8 +43,9 @@ async def kustomized(
     documents: Sequence[Document], renderer: KustomizePostRenderer
 ) -> list[Document]:
     files = {f"output/{number}.yaml": each.text.encode() for number, each in enumerate(documents)}
+    budget = Budget("the patches")
     for patch in renderer.patches:
-        refusals.check_aliases("", patch.patch.encode())
+        refusals.check_aliases("", patch.patch.encode(), budget)
     plan = Plan(Footprint(), "kustomization.yaml", _kustomization(renderer, list(files)))
     # As decrypted files, they are kept off the disk.
     built = await build(plan, Tree.of({}), files, SECONDS)

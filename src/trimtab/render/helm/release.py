@@ -12,6 +12,7 @@ from trimtab.api.delivery import CommonMetadata
 from trimtab.api.meta import Json
 from trimtab.formats import yaml
 from trimtab.formats.address import is_loopback_url
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.helm import assignments, manifest, output, schemas, subcharts
 from trimtab.render.helm.manifest import Piece
@@ -159,8 +160,11 @@ class _PostRendering:
 def _hooks_and_others(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
     """Before any List is flattened, so a hook within one counts among the others."""
     hooks, others = list[Document](), list[Document]()
+    budget = Budget(output.SUBJECT)
     for each in documents:
-        (hooks if manifest.is_hook(output.value_of(each, _AS_HELM)) else others).append(each)
+        (hooks if manifest.is_hook(output.value_of(each, _AS_HELM, budget)) else others).append(
+            each
+        )
     return hooks, others
 
 

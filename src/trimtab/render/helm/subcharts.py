@@ -12,9 +12,12 @@ from trimtab.formats import yaml
 from trimtab.formats.chart import Chart
 from trimtab.formats.semver import Range, Version
 from trimtab.formats.values import merge
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 
 _VALUES = "values.yaml"
+_SUBJECT = "the chart and its subcharts, each counted once for every alias"
+_VALUES_FOR_A_CHART, _BYTES_FOR_A_VALUE = 50, 100
 
 
 class Member(NamedTuple):
@@ -25,7 +28,7 @@ class Member(NamedTuple):
 
 def enabled(chart: Chart, values: Json) -> list[Member]:
     """The chart itself comes first."""
-    return list(_members(Member(chart.name, chart), values, {}))
+    return list(_members(Member(chart.name, chart), values, {}, Budget(_SUBJECT)))
 
 
 def installable(chart: Chart, values: Json) -> Chart:
@@ -41,7 +44,7 @@ def installable(chart: Chart, values: Json) -> Chart:
         )
     present = {each.name for each in chart.subcharts()}
     absent = [each for each in _dependencies(chart) if each["name"] not in present]
-    scope = _with_defaults(Member(chart.name, chart), values) if absent else {}
+    scope = _with_defaults(Member(chart.name, chart), values, Budget(_SUBJECT)) if absent else {}
     stand_ins = {}
     for number, dependency in enumerate(absent):
         if _is_enabled(dependency, scope, scope.get("tags")):
@@ -58,16 +61,16 @@ def installable(chart: Chart, values: Json) -> Chart:
     return replace(chart, files={**chart.files, **stand_ins})
 
 
-def _members(member: Member, given: Json, outer_tags: Json) -> Iterator[Member]:
+def _members(member: Member, given: Json, outer_tags: Json, budget: Budget) -> Iterator[Member]:
     yield member
     if not member.chart.subcharts():
         return
-    values = _with_defaults(member, given)
+    values = _with_defaults(member, given, budget)
     # Tags are set at the top; a subchart's own are only defaults.
     tags = _mapping(values.get("tags")) | outer_tags
     for name, child, dependency in _children(member):
         if _is_enabled(dependency, values, tags):
-            yield from _members(child, _mapping(values.get(name)), tags)
+            yield from _members(child, _mapping(values.get(name)), tags, budget)
 
 
 def _children(parent: Member) -> Iterator[tuple[str, Member, Json]]:
@@ -109,15 +112,18 @@ def _is_enabled(dependency: Json, values: Json, tags: Any) -> bool:
     return any(each is True for each in votes) or not any(each is False for each in votes)
 
 
-def _with_defaults(member: Member, given: Json) -> Json:
+def _with_defaults(member: Member, given: Json, budget: Budget) -> Json:
     values: Json = {}
     file = f"{member.path}/{_VALUES}"
-    for document in yaml.load_all(member.chart.files.get(_VALUES, b""), file=file):
+    content = member.chart.files.get(_VALUES, b"")
+    # Aliases of aliases multiply a subchart, so one without values must cost something too.
+    budget.spend(_VALUES_FOR_A_CHART + len(content) // _BYTES_FOR_A_VALUE, file)
+    for document in yaml.load_all(content, file=file, budget=budget):
         values = merge(values, _mapping(document))
     values = merge(values, given)
     shared = {"global": _mapping(values.get("global"))}
     for name, child, _ in _children(member):
-        values[name] = _with_defaults(child, merge(_mapping(values.get(name)), shared))
+        values[name] = _with_defaults(child, merge(_mapping(values.get(name)), shared), budget)
     return values
 
 

@@ -14,6 +14,7 @@ from trimtab.api.releases import ValuesReference
 from trimtab.formats import yaml
 from trimtab.formats.loose import scalars
 from trimtab.formats.values import merge
+from trimtab.formats.yaml.budget import Budget
 from trimtab.formats.yaml.reader import MAX_DEPTH
 from trimtab.problem import SHORTEST_SECRET, Problem, ProblemError, listing
 from trimtab.render.helm import assignments
@@ -43,6 +44,7 @@ def compose(references: Sequence[Source], inline: Json | None, namespace: str) -
     values: Json = {}
     top = _as_helm_reads(inline or {})
     assigner = assignments.Assigner()
+    budget = Budget("valuesFrom")
     for reference, content in references:
         try:
             if reference.target_path:
@@ -52,7 +54,7 @@ def compose(references: Sequence[Source], inline: Json | None, namespace: str) -
                 for assignment in _assignments(reference, content):
                     assigner.assign(values, assignment)
             else:
-                values = merge(values, document_of(content))
+                values = merge(values, document_of(content, budget))
         except AssignmentError as error:
             problem = Problem("values-path-invalid", error.cause, error.fix)
             raise ProblemError(problem.within(unresolved(reference, namespace))) from None
@@ -115,8 +117,8 @@ def secret_strings(references: Sequence[Source]) -> frozenset[str]:
     return frozenset(each for each in found if len(each) >= SHORTEST_SECRET)
 
 
-def document_of(content: bytes) -> Json:
-    document = yaml.load(content)
+def document_of(content: bytes, budget: Budget | None = None) -> Json:
+    document = yaml.load(content, budget=budget)
     if not isinstance(document, dict | None):
         raise ProblemError(
             Problem(

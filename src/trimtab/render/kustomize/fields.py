@@ -13,9 +13,14 @@ from typing import Any
 
 from trimtab.api.meta import Json
 from trimtab.formats import yaml
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+# A suggestion is slow to find, and no one reads more than these.
+_MAX_SUGGESTIONS = 100
+_LONGEST_TYPO = 100
 
 Path = tuple[yaml.Step, ...]
 
@@ -119,8 +124,10 @@ class KustomizationFile:
         return problem.at(self.path, self.line_of(*path))
 
 
-def read_kustomization(path: str, content: bytes) -> KustomizationFile:
-    documents = yaml.documents(content, file=path)
+def read_kustomization(
+    path: str, content: bytes, budget: Budget | None = None
+) -> KustomizationFile:
+    documents = yaml.documents(content, file=path, budget=budget)
     document = next(documents, None)
     file = KustomizationFile(path, document=document)
     if document is None:
@@ -198,7 +205,8 @@ def _known_fields(value: Json, shape: Json, path: Path, file: KustomizationFile)
     for key in sorted(value):
         name = key if key in shape else next((n for n in shape if n.lower() == key.lower()), None)
         if name is None:
-            near = difflib.get_close_matches(key, list(shape), n=1)
+            suggests = len(file.sloppy) < _MAX_SUGGESTIONS and len(key) <= _LONGEST_TYPO
+            near = difflib.get_close_matches(key, list(shape), n=1) if suggests else []
             problem = Problem(
                 "kustomization-field-unknown",
                 f"kustomize has no field {dotted((*path, key))}",

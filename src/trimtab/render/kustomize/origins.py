@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from trimtab.api.meta import Ref, group_of
 from trimtab.formats import yaml
 from trimtab.formats.tree import Tree
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.kustomize.fields import Path
 from trimtab.render.kustomize.references import Use
@@ -36,6 +37,7 @@ class Origins:
         self._tree = tree
         self._uses = {path: use for path, use in uses.items() if tree.is_file(path)}
         self._declared: dict[str, list[Declaration]] = {}
+        self._budget = Budget()
 
     def declarations(self, kind: str, *uses: Use) -> Iterator[Declaration]:
         for path in (path for path, use in self._uses.items() if use in uses):
@@ -92,7 +94,7 @@ class Origins:
 
     def _read(self, file: str) -> Iterator[Declaration]:
         with contextlib.suppress(ProblemError):
-            for document in yaml.documents(self._tree.read(file)):
+            for document in yaml.documents(self._tree.read(file), budget=self._budget):
                 generators = self._uses[file] is Use.KUSTOMIZATION
                 for ref, at in (_generated if generators else _objects)(document.value):
                     yield Declaration(ref, file, document, at)

@@ -60,13 +60,15 @@ def starts_below(line: str) -> bool:
 
 
 def in_file(owner: KustomizationFile, contents: Mapping[str, bytes]) -> Iterator[Patch]:
+    lines: list[bytes] = []
     for patch, named in _entries(owner, owner.fields, {}):
         path = paths.join(owner.directory, named) if named else None
         if path is not None and path in contents:
             yield patch._replace(file=path, content=contents[path])
         else:
-            lines = contents[owner.path].splitlines()
-            key_line = b"".join(lines[(owner.line_of(*patch.at) or 1) - 1 :][:1])
+            lines = lines or contents[owner.path].splitlines()
+            number = owner.line_of(*patch.at) or 1
+            key_line = b"".join(lines[number - 1 : number])
             yield patch._replace(is_block=starts_below(key_line.decode(errors="replace")))
 
 

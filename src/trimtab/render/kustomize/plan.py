@@ -15,6 +15,7 @@ from trimtab.api.kustomizations import KustomizationSpec
 from trimtab.api.meta import Json
 from trimtab.formats import yaml
 from trimtab.formats.tree import Tree
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.kustomize import pasted, patches, paths, references, refusals
 from trimtab.render.kustomize.fields import FILE_NAMES, KustomizationFile, read_kustomization
@@ -23,6 +24,8 @@ from trimtab.render.kustomize.overlay import overlay
 from trimtab.render.kustomize.references import Reference, Use
 
 MAX_DEPTH = 64
+# In all of a build's kustomization files.
+MAX_KUSTOMIZATION_VALUES = 200_000
 
 _MAY_BE_DIRECTORY = (Use.RESOURCE, Use.COMPONENT, Use.PLUGIN)
 _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
@@ -87,6 +90,11 @@ class _Planner:
         self._plan = Plan(self._tree.footprint)
         self._entered: list[str] = []
         self._walked: set[tuple[str, str | None]] = set()
+        self._checked: set[str] = set()
+        self._kustomizations_budget = Budget(
+            "the build's kustomization files", MAX_KUSTOMIZATION_VALUES
+        )
+        self._budget = Budget("the build's files")
 
     def run(self, spec: KustomizationSpec) -> Plan:
         result = self._plan
@@ -104,7 +112,7 @@ class _Planner:
         result.top = overlay(top.fields, spec, components, generated=result.generated)
         for patch in result.patches():
             if not patch.file:
-                refusals.check_inline_aliases(patch)
+                refusals.check_inline_aliases(patch, self._budget)
         return result
 
     def _generate(self, directory: str) -> KustomizationFile:
@@ -137,7 +145,7 @@ class _Planner:
         if (file := self._plan.kustomizations.get(directory)) is None:
             content = self._add(found[0], Use.KUSTOMIZATION)
             try:
-                file = read_kustomization(found[0], content)
+                file = read_kustomization(found[0], content, self._kustomizations_budget)
             except ProblemError as error:
                 raise ProblemError(pasted.explained(error.problem, content)) from None
             refusals.check_kustomization(file)
@@ -170,7 +178,7 @@ class _Planner:
             raise mention.error(paths.outside(subject))
         if use is Use.PLUGIN:
             configures = directory
-            _check_embedded(text, mention)
+            _check_embedded(text, mention, self._budget)
 
         if (inline := reference.inline) is not None:
             for configuration in inline if use is Use.PLUGIN else ():
@@ -192,14 +200,15 @@ class _Planner:
     ) -> None:
         configuration = configures is not None and reference.use in _MAY_BE_DIRECTORY
         content = self._add(path, Use.PLUGIN if configuration else reference.use)
-        if reference.use in (Use.RESOURCE, Use.PATCH, Use.SETTINGS):
-            refusals.check_aliases(path, content)
+        if reference.use in (Use.RESOURCE, Use.PATCH, Use.SETTINGS) and path not in self._checked:
+            self._checked.add(path)
+            refusals.check_aliases(path, content, self._budget)
         if posixpath.basename(path) in FILE_NAMES:
             self._plan.reads_kustomization = True
         if reference.decrypt_as:
             self._plan.decrypt_as.setdefault(path, reference.decrypt_as)
         if configures is not None and configuration:
-            for document in yaml.documents(content, file=path):
+            for document in yaml.documents(content, file=path, budget=self._budget):
                 self._plugin(document.value, configures, Mention("a plugin", path, document.line))
         elif reference.use is Use.RESOURCE:
             self._plan.mentions[path].append(mention)
@@ -234,7 +243,7 @@ class _Planner:
             raise mention.error(problem)
         for value in configuration.values():
             if isinstance(value, str):
-                _check_embedded(value, mention)
+                _check_embedded(value, mention, self._budget)
         # Its paths start from the kustomization that uses it, wherever it is written.
         for reference in references.in_plugin(configuration):
             self._follow(reference, directory, mention, None)
@@ -256,9 +265,9 @@ class _Planner:
         return contents[path]
 
 
-def _check_embedded(text: str, mention: Mention) -> None:
+def _check_embedded(text: str, mention: Mention, budget: Budget) -> None:
     try:
-        refusals.check_aliases("", text.encode())
+        refusals.check_aliases("", text.encode(), budget)
     except ProblemError as error:
         raise mention.error(error.problem) from None
 

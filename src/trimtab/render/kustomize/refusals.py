@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from trimtab.api.meta import Json, group_of
 from trimtab.formats import yaml
+from trimtab.formats.yaml.budget import Budget
 from trimtab.problem import Problem, ProblemError
 from trimtab.render.kustomize.fields import KustomizationFile
 from trimtab.render.kustomize.patches import Patch
@@ -50,21 +52,22 @@ def check_name(path: str) -> None:
         raise ProblemError(Problem("manifest-invalid", message, "rename it"))
 
 
-def check_aliases(path: str, content: bytes) -> None:
+def check_aliases(path: str, content: bytes, budget: Budget) -> None:
     """Kustomize expands them until its memory ends, which takes a core for many seconds."""
-    if b"&" not in content or len(_ALIAS.findall(content)) < _HARMLESS_ALIASES:
+    aliases = islice(_ALIAS.finditer(content), _HARMLESS_ALIASES)
+    if b"&" not in content or len(list(aliases)) < _HARMLESS_ALIASES:
         return
     try:
-        yaml.load_all(content, file=path)
+        yaml.load_all(content, file=path, budget=budget)
     except ProblemError as error:
         # Whether it is valid is for kustomize to say.
         if error.problem.code == "yaml-too-complex":
             raise
 
 
-def check_inline_aliases(patch: Patch) -> None:
+def check_inline_aliases(patch: Patch, budget: Budget) -> None:
     try:
-        check_aliases("", patch.content)
+        check_aliases("", patch.content, budget)
     except ProblemError as error:
         raise ProblemError(
             patch.place(replace(error.problem, line=None), error.problem.line)

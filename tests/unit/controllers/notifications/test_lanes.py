@@ -77,6 +77,15 @@ async def test_a_full_queue_drops_its_oldest(log):
     assert [name for name, _ in log.complaints] == [0, 1]
 
 
+async def test_the_heaviest_lane_pays_when_all_together_hold_too_much(log):
+    queues, third = Lanes(), lanes.MAX_WAITING_BYTES // 3
+    for lane, name in ("qa", "pb", "pc", "pd"):
+        queues.add(lane, log.errand(name, size=third))
+    await queues.close(60)
+
+    assert (sorted(log.tries), [name for name, _ in log.complaints]) == ([*"acd"], ["b"])
+
+
 async def test_a_hanging_lane_holds_up_neither_another_nor_the_end():
     queues, never, sent = Lanes(), asyncio.Event(), asyncio.Queue()
     queues.add("dead", Errand(never.wait, print))
