@@ -26,10 +26,12 @@ from trimtab.fetch.charts.helmignore import HelmIgnore
 from trimtab.fetch.charts.values_files import merge_files
 from trimtab.fetch.contents import Contents, File, Pack, SizeLimits
 from trimtab.fetch.generator.globs import DeepGlob
+from trimtab.fetch.oci.manifest import parse_manifest
 from trimtab.fetch.selection import without_ignored
 from trimtab.formats import yaml
 from trimtab.formats.chart import Chart
 from trimtab.formats.chart import archive as chart_archive
+from trimtab.formats.regex import compile_regex
 from trimtab.helm import record
 from trimtab.problem import ProblemError
 from trimtab.render.addons.manifests import objects_of
@@ -119,6 +121,7 @@ def stored(*config):
 K = "kustomization.yaml"
 # Two of them are too many.
 HALF = copies(600)
+ANNOTATED = b'{"schemaVersion":2,"layers":[],"annotations":{"a":"%s"}}' % (b"x" * MIB)
 TWICE = "dependencies: [{name: c, version: '*'}, {name: c, version: '*', alias: d}]"
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
 INDEX = "apiVersion: v1\nentries:\n  app:\n  - name: app\n    description: "
@@ -147,6 +150,8 @@ INPUTS = {
         "a=1" + "".join(f",k{n}[65536]=1" for n in range(9000)),
         "values-path-invalid",
     ),
+    ("target-path", "steps"): ("a." * 31 + "a=1", "values-path-invalid"),
+    ("target-path", "index"): ("a[65537]=1", "values-path-invalid"),
     ("target-path", "long content"): ("a=" + "x" * 4 * MIB, "accepted"),
     ("semver", "length"): ("1 " * MIB, "semver-range-invalid"),
     ("expr", "length"): ("1+" * 4 * MIB, "condition-invalid"),
@@ -175,6 +180,7 @@ INPUTS = {
     ("chart-index", "entry"): (INDEX + "x" * 5 * MIB, "chart-index-too-complex"),
     ("chart-index", "aliases"): (LAUGHS, "chart-index-too-complex"),
     ("chart-index", "tag that is not UTF-8"): ("a: !x%C0%80 b", "chart-index-invalid"),
+    ("archive", "path"): (tar_with(name="a/" * 2048 + "a"), "artifact-invalid"),
     ("archive", "files"): (tar_with() * 200, "source-too-many-files"),
     ("chart-archive", "file"): (tar_with(content=bytes(6 * MIB)), "chart-file-too-large"),
     **{("archive", name): (data, "artifact-invalid") for name, data in BAD_TARS.items()},
@@ -211,6 +217,8 @@ CALLS = {
     "ignore: wide ranges": (lambda: selected(["[ -\uffff]\n" * 999]), "ignore-rules-too-large"),
     "helmignore: a file": (lambda: HelmIgnore(b"\n" * 5 * MIB), "ignore-rules-too-large"),
     "helmignore: patterns": (lambda: HelmIgnore(b"a*\n" * MIB), "ignore-rules-too-large"),
+    "regex: size": (lambda: compile_regex(r"\pL{999}"), "regex-invalid"),
+    "oci: annotations": (lambda: parse_manifest(ANNOTATED, "it"), "oci-manifest-invalid"),
     "glob: length": (lambda: DeepGlob("a" * 4097), "generator-glob-invalid"),
     "chart: depth": (lambda: chart_of(21), "chart-too-deep"),
     "chart: output": (

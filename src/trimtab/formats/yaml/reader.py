@@ -177,6 +177,8 @@ class _Reader:
         budget.values += 1
         if budget.values > budget.max_values:
             self._spend(0, event)
+        if type(event) is events.ScalarEvent and not event.anchor:
+            return self._scalar(event)
         return self._node(event, depth + 1)
 
     def _spend(self, values: int, event: Any) -> None:
@@ -193,7 +195,10 @@ class _Reader:
         mapping: dict[str, Any] = {}
         merged: set[str] = set()
         while type(event := self._next()) is not events.MappingEndEvent:
-            key = self._node(event, depth + 1)
+            if type(event) is events.ScalarEvent and not event.anchor:
+                key = self._scalar(event)
+            else:
+                key = self._node(event, depth + 1)
             if type(key) is not str:
                 key = self._key_text(key, event)
             elif key == "<<" and type(event) is events.ScalarEvent and not event.style:
