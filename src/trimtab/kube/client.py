@@ -17,7 +17,7 @@ from trimtab.kube.config import ClusterConfig
 from trimtab.kube.credentials import Credentials, Proof
 from trimtab.kube.errors import ApiError
 from trimtab.kube.proxy import proxy_for
-from trimtab.kube.tls_buffers import shrink_tls_buffers
+from trimtab.kube.tls_buffers import release_connection, shrink_tls_buffers
 from trimtab.kube.turns import Turns
 from trimtab.problem import Problem, ProblemError
 
@@ -261,6 +261,7 @@ class Client:
                 async with await self._open(method, path, query, headers, proof, data) as response:
                     answer = await _read(response)
             except _NETWORK_ERRORS as error:
+                release_connection(error)
                 # The server may close an idle connection just as we reuse it.
                 stale = isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)
                 if stale and attempt == 1 and method != "POST":
@@ -294,6 +295,7 @@ class Client:
                     for line in filter(None, lines):
                         yield self._decode(line)
         except _NETWORK_ERRORS as error:
+            release_connection(error)
             raise ApiError.unreachable(self.config.server, error) from None
 
     def _renews_after(self, response: aiohttp.ClientResponse, proof: Proof) -> bool:

@@ -1,8 +1,4 @@
-"""asyncio gives each TLS connection a buffer of 256 KiB, and has no setting for it.
-
-Every watch holds one. Worse, a failed handshake's buffer stays in a reference cycle until the next
-full collection, so an API server that is away behind a balancer would cost megabytes a second.
-"""
+"""Keeps the buffers of TLS connections small and short-lived. Every watch holds one."""
 
 from asyncio.sslproto import SSLProtocol
 
@@ -11,5 +7,15 @@ BUFFER_BYTES = 32 << 10
 
 
 def shrink_tls_buffers() -> None:
-    """For the whole process."""
+    """asyncio gives each 256 KiB, and has no setting but this one, for the whole process."""
     SSLProtocol.max_size = BUFFER_BYTES
+
+
+def release_connection(error: BaseException | None) -> None:
+    """A failed handshake's buffers stay in a cycle through its traceback until a full collection.
+
+    An API server that is away behind a balancer would so cost megabytes a second.
+    """
+    while error is not None and error.__traceback__:
+        error.__traceback__ = None
+        error = error.__cause__ or error.__context__
