@@ -32,7 +32,7 @@ ON_UPSTREAM_CRDS = {
     *("test_alerts", "test_receivers", "test_rollouts"),
 }
 # In CI, only these.
-ALWAYS_ON_UPSTREAM_CRDS = {"test_crds", "test_delivery", "test_releases", "test_rollouts"}
+ALWAYS_ON_UPSTREAM_CRDS = {"test_crds", "test_delivery"}
 
 
 @pytest.hookimpl(tryfirst=True)

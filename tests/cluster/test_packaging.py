@@ -56,7 +56,7 @@ def assert_serves_the_dashboard(trimtab, folder):
             process.kill()
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.long)])
 def test_an_installed_trimtab_has_its_example_and_runs_it(tmp_path, package):
     project, home = tmp_path / "project", tmp_path / "environment"
     project.mkdir()

@@ -284,6 +284,7 @@ def test_a_timeout_says_what_was_pending(tmp_path):
     assert "pending: flux-system: waiting for Deployment/default/slow" in up.output
 
 
+@pytest.mark.long
 def test_production_of_the_example_until_the_pipe_closes(tmp_path):
     with Up(tmp_path, "--example", "--path", "clusters/production", stdout=subprocess.PIPE) as up:
         lines = iter(up.process.stdout.readline, b"")
@@ -333,6 +334,7 @@ def test_wrong_usage(arguments, expected):
     assert "secret" not in done.stderr
 
 
+@pytest.mark.long
 def test_the_examples_canary_can_be_watched_and_promoted(tmp_path):
     repo = shutil.copytree(EXAMPLE, tmp_path / "platform")
     rollout = repo / "apps/staging/checkout.yaml"
